@@ -1,0 +1,20 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Captures = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="CAPTURE...",
+        help="pcap or pcapng files, compressed or not; folders of them; or - for standard input.",
+    ),
+]
+Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A TOML file.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace an output that already exists.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+ModelFolder = Annotated[
+    Path | None, typer.Option("--model", metavar="DIR", help="A model made by `vedette train`.")
+]
