@@ -1,0 +1,1 @@
+"""Detection: model folders, the gate, the chain of detectors, and grouping into incidents."""
