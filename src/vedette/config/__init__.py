@@ -6,6 +6,8 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from vedette.config.detection import DetectionSettings
+from vedette.config.network import NetworkSettings
+from vedette.config.risk import RiskSettings
 from vedette.config.section import Section
 from vedette.errors import VedetteError
 
@@ -14,6 +16,8 @@ MAX_FILE_BYTES = 4 << 20
 
 class Settings(Section):
     detection: DetectionSettings = Field(default_factory=DetectionSettings)
+    network: NetworkSettings = Field(default_factory=NetworkSettings)
+    risk: RiskSettings = Field(default_factory=RiskSettings)
 
 
 def load_settings(path: Path | None) -> Settings:
