@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -50,7 +52,55 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as part of them."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _internal(function, forceinline=False)
+
+
+def inlined(function: Function) -> Function:
+    """A step that is always merged into its caller: for the path that every packet takes."""
+    return _internal(function, forceinline=True)
+
+
+def _internal(function: Function, *, forceinline: bool) -> Function:
+    compiled = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        # Numba would compile the function again for each constant that it is called with.
+        resolve = compiled.get_call_template
+        compiled.get_call_template = lambda given, named: resolve(
+            tuple(map(numba.types.unliteral, given)), named
+        )
+    return cast(Function, compiled)
+
+
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(hint, [address, word(0), word(3), word(1)])
+
+    return numba.void(array, numba.int64), generate
+
+
+def _mix(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide, word = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
+        high = builder.trunc(builder.lshr(product, wide(64)), word)
+        return builder.xor(high, builder.trunc(product, word))
+
+    return numba.uint64(numba.uint64, numba.uint64), generate
+
+
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+"""In a kernel, start loading `array[index]` into the cache. Any index is safe."""
+mix: Callable[[Any, Any], Any] = intrinsic(_mix)
+"""In a kernel, hash two words into a uint64: their 128-bit product, folded.
+
+Combine each word with its own secret first, as in `mix(a ^ key[0], b ^ key[1])`. Numba turns a
+uint64 added to an int64 into a float, so take `np.int64(...)` of the result before arithmetic.
+"""
 
 
 @contextmanager

@@ -1,0 +1,106 @@
+"""`Captures`: files, folders and pipes, read as one timeline of decoded packets."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from itertools import chain
+from pathlib import Path
+
+from vedette.capture.ahead import ahead
+from vedette.capture.container import Container
+from vedette.capture.decoder import Decoder
+from vedette.capture.sources import STANDARD_INPUT
+from vedette.capture.tally import Tally
+from vedette.capture.timeline import gather, merge
+from vedette.errors import VedetteError
+from vedette.records.packets import Table
+
+BATCH = 1 << 16
+_CAPTURE_SUFFIXES = (".pcap", ".cap", ".dmp")
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+class Captures:
+    """Iterate over this for arrays of `PACKET` rows, each safe to keep.
+
+    `tally` is complete when the iteration ends. Input of another format, or with nothing in it
+    that decodes, raises `VedetteError`.
+    """
+
+    def __init__(self, paths: Paths, *, batch: int = BATCH) -> None:
+        self.tally = Tally()
+        self._batch = batch
+        named = [paths] if isinstance(paths, str | os.PathLike) else paths
+        found: dict[str, Path] = {}
+        for path in chain.from_iterable(self._expand(Path(path)) for path in named):
+            found.setdefault(os.path.realpath(path), path)
+        if not found:
+            raise VedetteError("no capture was named")
+        self.files = list(found.values())
+        self._containers = [Container(path) for path in self.files]
+        sizes = [container.size for container in self._containers]
+        self._total = None if None in sizes else sum(filter(None, sizes))
+
+    @property
+    def progress(self) -> tuple[int, int | None]:
+        """The bytes read so far, and the bytes in all unless a pipe is among the inputs."""
+        return sum(container.done for container in self._containers), self._total
+
+    def __iter__(self) -> Generator[Table, None, None]:
+        if self.tally.packets:
+            self.tally = Tally()
+        with closing(ahead(self._read(), 3)) as ready:
+            yield from chain.from_iterable(ready)
+        if not self.tally.decoded + self.tally.arp:
+            raise VedetteError(self.explain_emptiness())
+
+    def explain_emptiness(self) -> str:
+        """Say why the input gave no IP packet."""
+        tally = self.tally
+        name = self._containers[0].name if len(self.files) == 1 else "the captures"
+        if not tally.packets:
+            return "; ".join([f"no packets in {name}", *tally.warnings[:3]])
+        causes = [f"{tally.arp:,} ARP"] if tally.arp else []
+        causes += [tally.describe_skipped()] if tally.skipped else []
+        link = "" if tally.unknown_link is None else f" (link type {tally.unknown_link})"
+        summary = f"no IP packet could be decoded in {name}: {', '.join(causes)}{link}"
+        return "; ".join([summary, *tally.warnings[:3]])
+
+    def _expand(self, path: Path) -> list[Path]:
+        if path == STANDARD_INPUT:
+            return [path]
+        if not path.exists():
+            raise VedetteError(f"{path} does not exist")
+        if not path.is_dir():
+            return [path]
+        # Rotated files have any name, so contents decide; but a broken `.pcap` is not passed over.
+        files = [
+            file
+            for file in sorted(path.rglob("*"))
+            if not any(part.startswith(".") for part in file.relative_to(path).parts)
+            and file.is_file()
+            and (file.suffix.lower().startswith(_CAPTURE_SUFFIXES) or Container(file).is_capture())
+        ]
+        if not files:
+            raise VedetteError(f"the folder {path} holds no pcap or pcapng capture")
+        return files
+
+    def _read(self) -> Generator[Table, None, None]:
+        decoder = Decoder(self.tally)
+        with ExitStack() as stack:
+            streams: list[tuple[int, Iterator[Table]]] = []
+            for container in self._containers:
+                batches = stack.enter_context(closing(self._decode(container, decoder)))
+                if len(self._containers) == 1:
+                    streams.append((0, batches))
+                elif container.size is not None:
+                    streams.append((container.start(), batches))
+                elif (first := next(batches, None)) is not None:  # a pipe is read only once
+                    streams.append((int(first["time"][0]), chain([first], batches)))
+            yield from gather(merge(streams), 1 if self._total is None else self._batch // 4 or 1)
+
+    def _decode(self, container: Container, decoder: Decoder) -> Generator[Table, None, None]:
+        for data, frames in container.frames(self.tally, self._batch):
+            if len(packets := decoder.decode(data, frames)):
+                yield packets

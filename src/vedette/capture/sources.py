@@ -1,0 +1,95 @@
+"""A capture's bytes, as a window that moves through a file or a pipe."""
+
+import mmap
+import os
+import stat
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+
+from vedette.capture import compression
+from vedette.capture.ahead import ahead
+from vedette.capture.frames import Bytes, as_bytes
+from vedette.errors import VedetteError
+
+STANDARD_INPUT = Path("-")
+SIGNATURE_SIZE = 8
+
+_READ_SIZE = 256 << 10
+_SMALL_FILE = 1 << 20  # is read at once: a map, a thread or an open descriptor would cost more
+_MAP_STEP = 16 << 20
+
+
+class Source:
+    """One reading of a file or pipe. `done` and `size` count its bytes as they are stored."""
+
+    def __init__(self, path: Path, *, threaded: bool = True) -> None:
+        piped = path == STANDARD_INPUT
+        if piped and os.isatty(0):
+            raise VedetteError("standard input is a terminal; pipe a capture into it")
+        self._file = open(0 if piped else path, "rb", buffering=0, closefd=not piped)  # noqa: SIM115
+        status = os.fstat(self._file.fileno())
+        self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+        self.done = 0
+        self.compressed = False
+        self._threaded = threaded
+        self._consumed = 0
+        self._windows = self._slide()
+
+    def advance(self, consumed: int) -> Bytes | None:
+        """Drop `consumed` bytes from the window's start and extend its end. None at the end.
+
+        The previous window must not be used again.
+        """
+        self._consumed = consumed
+        return next(self._windows, None)
+
+    def close(self) -> None:
+        self._windows.close()
+        self._file.close()
+
+    def _slide(self) -> Generator[Bytes, None, None]:
+        chunks = self._read()
+        head = b""
+        while len(head) < SIGNATURE_SIZE and (chunk := next(chunks, b"")):
+            head += chunk
+        self.compressed = head.startswith(compression.MAGICS)
+        small = self.size is not None and self.size <= _SMALL_FILE
+        if small:
+            chunks = iter(list(chunks))
+            self._file.close()
+        if self.compressed:
+            stream = compression.decompress(head, chunks)
+        elif self.size is not None and not small:
+            yield from self._slide_map(self._file.tell() - len(head))
+            return
+        else:
+            stream = (chunk for chunk in chain([head], chunks))
+        threaded = self._threaded and not small
+        groups = ahead(stream, 8) if threaded else ([chunk] for chunk in stream)
+        window = b""
+        self._consumed = 0
+        with closing(groups):
+            for group in groups:
+                window = b"".join([memoryview(window)[self._consumed :], *group])
+                yield as_bytes(window)
+
+    def _read(self) -> Iterator[bytes]:
+        while chunk := self._file.read(_READ_SIZE):
+            self.done += len(chunk)
+            yield chunk
+
+    def _slide_map(self, start: int) -> Iterator[Bytes]:
+        """Map a window at a time, so that the pages already read leave resident memory."""
+        assert self.size is not None
+        end = start
+        while end < self.size:
+            end = min(end + _MAP_STEP, self.size)
+            skew = start % mmap.ALLOCATIONGRANULARITY
+            pages = mmap.mmap(
+                self._file.fileno(), end - start + skew, prot=mmap.PROT_READ, offset=start - skew
+            )
+            self.done = end
+            yield as_bytes(pages)[skew:]
+            start += self._consumed

@@ -1,0 +1,1 @@
+"""From packets to numbers: the flow meter and the behaviour windows."""
