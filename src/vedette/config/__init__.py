@@ -6,9 +6,13 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from vedette.config.detection import DetectionSettings
+from vedette.config.knowledge import KnowledgeSettings
 from vedette.config.network import NetworkSettings
+from vedette.config.outputs import OutputSettings
+from vedette.config.response import ResponseSettings
 from vedette.config.risk import RiskSettings
 from vedette.config.section import Section
+from vedette.config.sensor import SensorSettings
 from vedette.errors import VedetteError
 
 MAX_FILE_BYTES = 4 << 20
@@ -18,6 +22,10 @@ class Settings(Section):
     detection: DetectionSettings = Field(default_factory=DetectionSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     risk: RiskSettings = Field(default_factory=RiskSettings)
+    sensor: SensorSettings = Field(default_factory=SensorSettings)
+    response: ResponseSettings = Field(default_factory=ResponseSettings)
+    knowledge: KnowledgeSettings = Field(default_factory=KnowledgeSettings)
+    outputs: OutputSettings = Field(default_factory=OutputSettings)
 
 
 def load_settings(path: Path | None) -> Settings:
