@@ -1,0 +1,131 @@
+"""Making room: when a table is full, its staler half is forgotten and the rest moves up.
+
+Staleness is idle time divided by evidence, so a slow scan outlives a flood of one-packet sources.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.features.behaviour import index, rings
+from vedette.features.behaviour import tables as t
+from vedette.features.behaviour.tables import Tables
+from vedette.kernels import kernel
+from vedette.records.packets import SECOND, Table
+
+_RECENT = 120 * SECOND  # forgetting a row this fresh is counted as shedding
+
+
+def collect(tables: Tables) -> tuple[int, int]:
+    """Free at least half of every table. Gives the recent connections and windows that went."""
+    meter = tables.meter[0]
+    connections = tables.connections[: meter["connections"]]
+    windows = tables.windows[: meter["windows"]]
+    stale_connections = np.empty(len(connections), np.float32)
+    stale_windows = np.empty(len(windows), np.float32)
+    large = np.empty(len(windows), np.bool_)
+    _rate(tables, stale_connections, stale_windows, large)
+
+    # A large window takes up to two full rings, and any other at most two small ones.
+    room = (len(tables.arena) // 2 - 16 * (len(tables.windows) // 2)) // (2 * t.SAMPLE)
+    limit = min(
+        _cutoff(stale_windows, len(tables.windows) // 2), _cutoff(stale_windows[large], room)
+    )
+    new_window = _renumber(stale_windows < limit)
+    new_connection = _renumber(
+        stale_connections < _cutoff(stale_connections, len(tables.connections) // 2)
+    )
+    if len(connections):
+        tables.connection_index.fill(0)
+        tables.window_index.fill(0)
+    old_arena = tables.arena[: meter["arena"]].copy()
+    shed = _compact(tables, old_arena, new_connection, new_window)
+    # New rows are filled in on the understanding that they start as zeros.
+    connections[meter["connections"] :].view(np.uint8).fill(0)
+    windows[meter["windows"] :].view(np.uint8).fill(0)
+    return shed
+
+
+def _cutoff(staleness: NDArray[np.float32], room: int) -> float:
+    return float(np.partition(staleness, room)[room]) if len(staleness) > room else np.inf
+
+
+def _renumber(kept: NDArray[np.bool_]) -> NDArray[np.int32]:
+    return np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
+
+
+@kernel
+def _rate(tables: Tables, connections: Table, windows: Table, large: Table) -> None:
+    now = tables.meter[0].now
+    for row in range(len(connections)):
+        connections[row] = 1 + min(tables.connections[row].bursts, t.SAMPLE)
+    for row in range(len(windows)):
+        window = tables.windows[row]
+        evidence = min(window.connections + np.int64(window.bursts), t.SAMPLE)
+        idle = abs(now - window.last)
+        windows[row] = (idle / SECOND + 1) / evidence**2 if idle <= t.MEMORY else np.inf
+        large[row] = max(window.ring_count[t.SAMPLED], window.ring_count[t.STANDOUTS]) > 8
+        for ring in range(2 if evidence > 2 else 0):
+            for position in range(rings.length(window, ring)):
+                member = rings.member(tables.arena, window, ring, position)
+                connections[member] = max(connections[member], evidence)
+    for row in range(len(connections)):
+        idle = abs(now - tables.connections[row].last)
+        connections[row] = (idle / SECOND + 1) / connections[row] if idle <= t.MEMORY else np.inf
+
+
+@kernel
+def _compact(
+    tables: Tables, old_arena: Table, new_connection: Table, new_window: Table
+) -> tuple[int, int]:
+    """Move each row to its new number, or drop it if that is -1, and rebuild what points at it."""
+    meter = tables.meter[0]
+    meter.connections = meter.windows = meter.arena = meter.touched = meter.pending = 0
+    shed_connections = shed_windows = 0
+    for row in range(len(new_window)):
+        window = tables.windows[row]
+        if new_window[row] < 0:
+            shed_windows += abs(meter.now - window.last) < _RECENT
+            continue
+        for ring in range(2):
+            kept = 0
+            for position in range(rings.length(window, ring)):
+                member = new_connection[rings.member(old_arena, window, ring, position)]
+                if member >= 0:
+                    tables.arena[meter.arena + kept] = member
+                    kept += 1
+            window.ring[ring], window.ring_count[ring] = meter.arena, kept
+            meter.arena += rings.capacity(kept)
+        if window.kind == t.CONVERSATION:
+            for kind in range(t.KINDS):
+                # A parent holds at least its child's evidence, so only a clock set back loses one.
+                parent = new_window[window.lineage[kind]]
+                window.lineage[kind] = parent if parent >= 0 else new_window[row]
+        key = index.window_key(np.int64(window.kind), window, window.port, window.protocol)
+        index.fill(tables.window_index, *index.find_window(tables, key), meter.windows)
+        if window.due:
+            entry = tables.pending[meter.pending]
+            entry.due, entry.window = window.due, meter.windows
+            meter.pending += 1
+        tables.windows[meter.windows] = window
+        meter.windows += 1
+
+    for row in range(len(new_connection)):
+        connection = tables.connections[row]
+        if new_connection[row] < 0:
+            shed_connections += abs(meter.now - connection.last) < _RECENT
+            continue
+        if connection.conversation >= 0:
+            connection.conversation = new_window[connection.conversation]
+        if connection.conversation < 0:
+            connection.state = (connection.state | t.RETIRED) & ~t.TOUCHED
+        if not connection.state & t.RETIRED:
+            protocol = int(np.int64(connection.protocol))
+            source, target = int(np.int64(connection.src_port)), int(np.int64(connection.dst_port))
+            digest = index.connection_digest(tables.keys, connection, protocol, source, target)
+            index.insert(tables.connection_index, digest, meter.connections)
+        if connection.state & t.TOUCHED:
+            tables.touched[meter.touched] = meter.connections
+            meter.touched += 1
+        tables.connections[meter.connections] = connection
+        meter.connections += 1
+    return shed_connections, shed_windows

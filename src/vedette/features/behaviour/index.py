@@ -1,0 +1,145 @@
+"""Finding connections and windows by key.
+
+An index is an open-addressed array, never more than half full. A slot holds the upper half of the
+key's hash, and the row's number plus one.
+"""
+
+import numpy as np
+
+from vedette.features.behaviour.tables import (
+    PAIR,
+    SERVICE,
+    SOURCE,
+    SUBNET,
+    SWEEP,
+    TARGET,
+    Tables,
+)
+from vedette.kernels import mix, step
+from vedette.records.packets import IPV4_MAPPED, Row, Table
+
+Key = tuple[np.uint64, np.uint64, np.uint64, np.uint64, int, int, int]
+"""Source, target, port, protocol and kind."""
+
+_HALF = np.uint64(32)
+_LOWER = np.uint64(0xFFFF_FFFF)
+_ZERO = np.uint64(0)
+
+
+@step
+def first_slot(index: Table, digest: np.uint64) -> int:
+    return int(np.int64(digest & _LOWER)) & (len(index) - 1)
+
+
+@step
+def next_slot(index: Table, slot: int) -> int:
+    return (slot + 1) & (len(index) - 1)
+
+
+@step
+def row_in(index: Table, slot: int) -> int:
+    """The row that a slot names, or -1 if it is empty."""
+    return int(np.int64(index[slot] & _LOWER)) - 1
+
+
+@step
+def fill(index: Table, slot: int, digest: np.uint64, row: int) -> None:
+    index[slot] = digest >> _HALF << _HALF | np.uint64(row + 1)
+
+
+@step
+def insert(index: Table, digest: np.uint64, row: int) -> None:
+    slot = first_slot(index, digest)
+    while index[slot]:
+        slot = next_slot(index, slot)
+    fill(index, slot, digest, row)
+
+
+@step
+def host_digest(keys: Table, hi: np.uint64, lo: np.uint64, extra: int) -> np.uint64:
+    return mix(mix(hi ^ keys[0], lo ^ keys[1]) ^ np.uint64(extra), keys[2])
+
+
+@step
+def connection_digest(keys: Table, ends: Row, protocol: int, source: int, target: int) -> np.uint64:
+    """The same from either side. `source` and `target` are ports."""
+    one = host_digest(keys, ends.src_hi, ends.src_lo, source << 8 | protocol)
+    return one + host_digest(keys, ends.dst_hi, ends.dst_lo, target << 8 | protocol)
+
+
+@step
+def find_connection(
+    tables: Tables, packet: Row, protocol: int, source: int, target: int
+) -> tuple[int, int, np.uint64]:
+    """The slot that names the packet's connection or is free for it, its side, and the hash."""
+    index = tables.connection_index
+    digest = connection_digest(tables.keys, packet, protocol, source, target)
+    slot = first_slot(index, digest)
+    while index[slot]:
+        if index[slot] >> _HALF == digest >> _HALF:
+            known = tables.connections[row_in(index, slot)]
+            sender = (packet.src_hi, packet.src_lo, np.int64(source))
+            receiver = (packet.dst_hi, packet.dst_lo, np.int64(target))
+            client = (known.src_hi, known.src_lo, np.int64(known.src_port))
+            server = (known.dst_hi, known.dst_lo, np.int64(known.dst_port))
+            if known.protocol == protocol:
+                if _same(sender, client) and _same(receiver, server):
+                    return slot, 0, digest
+                if _same(sender, server) and _same(receiver, client):
+                    return slot, 1, digest
+        slot = next_slot(index, slot)
+    return slot, 0, digest
+
+
+End = tuple[np.uint64, np.uint64, np.int64]
+
+
+@step
+def _same(one: End, other: End) -> bool:
+    return bool(one[0] == other[0] and one[1] == other[1] and one[2] == other[2])
+
+
+@step
+def window_key(kind: int, ends: Row, port: int, protocol: int) -> Key:
+    """The key of one kind of window for traffic between the ends; unused parts are zero."""
+    src_hi, src_lo, dst_hi, dst_lo = ends.src_hi, ends.src_lo, ends.dst_hi, ends.dst_lo
+    if kind == SERVICE or kind >= TARGET:
+        src_hi = src_lo = _ZERO
+    if kind == SWEEP or kind == SOURCE:
+        dst_hi = dst_lo = _ZERO
+    if kind == SUBNET:
+        ipv4 = dst_hi == 0 and dst_lo & ~_LOWER == IPV4_MAPPED
+        dst_lo = dst_lo & ~np.uint64(0xFF) if ipv4 else _ZERO
+    if kind == PAIR or kind >= SOURCE:
+        port = 0
+    return src_hi, src_lo, dst_hi, dst_lo, int(np.int64(port)), int(np.int64(protocol)), kind
+
+
+@step
+def window_digest(keys: Table, key: Key) -> np.uint64:
+    source = host_digest(keys, key[0], key[1], key[4] << 16 | key[5] << 8 | key[6])
+    return mix(source ^ key[2], key[3] ^ keys[3])
+
+
+@step
+def find_window(tables: Tables, key: Key) -> tuple[int, np.uint64]:
+    """The slot that names the window or is free for it, and the key's hash."""
+    index = tables.window_index
+    digest = window_digest(tables.keys, key)
+    slot = first_slot(index, digest)
+    while index[slot]:
+        if index[slot] >> _HALF == digest >> _HALF:
+            known = tables.windows[row_in(index, slot)]
+            if (
+                (known.src_hi == key[0] and known.src_lo == key[1])
+                and (known.dst_hi == key[2] and known.dst_lo == key[3])
+                and (known.port == key[4] and known.protocol == key[5] and known.kind == key[6])
+            ):
+                break
+        slot = next_slot(index, slot)
+    return slot, digest
+
+
+@step
+def window_row(tables: Tables, key: Key) -> int:
+    return row_in(tables.window_index, find_window(tables, key)[0])

@@ -1,0 +1,102 @@
+"""The packet loop: keep the clock, find each packet's connection and update it."""
+
+import numpy as np
+
+from vedette.features.behaviour import connections, index, shedding, windows
+from vedette.features.behaviour import tables as t
+from vedette.features.behaviour.tables import CLIENT, SERVER, Snapshots, Tables
+from vedette.features.behaviour.ticks import DONE, TABLES_FULL, close_ticks, has_room
+from vedette.kernels import kernel, step
+from vedette.records import packets as p
+from vedette.records.packets import SECOND, Row, Table
+
+# Late packets count as arriving now. A run of very late ones means that the clock was set back.
+_VERY_LATE, _LATE_RUN = 5 * SECOND, 32
+
+
+@kernel
+def take_in(
+    tables: Tables, out: Snapshots, packets: Table, until: int, flush: bool
+) -> tuple[int, int]:
+    """Track packets, then move the clock on to `until` or flush.
+
+    Gives the number of packets taken, and DONE or the reason for stopping short.
+    """
+    meter = tables.meter[0]
+    for taken in range(len(packets) + 1):
+        finished = taken == len(packets)
+        time = until if finished else max(packets[taken].time, 0)
+        late = not finished and time < meter.now - _VERY_LATE
+        set_back = late and meter.behind >= _LATE_RUN
+        flushing = set_back or (finished and flush)
+        if time >= meter.tick or flushing:
+            status = close_ticks(tables, out, time, flushing)
+            if status != DONE:
+                return taken, status
+        if set_back:
+            meter.now, meter.tick = time, (time // SECOND + 1) * SECOND
+        meter.now = max(meter.now, time if not finished else meter.tick - SECOND)
+        if not finished:
+            if not _track(tables, packets[taken]):
+                return taken, TABLES_FULL
+            meter.behind = meter.behind + 1 if late and not set_back else 0
+    return len(packets), DONE
+
+
+@step
+def _track(tables: Tables, packet: Row) -> bool:
+    """Account for one packet, unless the tables are full."""
+    meter = tables.meter[0]
+    if packet.marks & p.QUOTES and _refuse(tables, packet):
+        return True
+    source, target = connections.ports_of(packet)
+    protocol = int(np.int64(packet.protocol))
+    slot, side, digest = index.find_connection(tables, packet, protocol, source, target)
+    row = index.row_in(tables.connection_index, slot)
+    if row < 0 or connections.is_over(tables.connections[row], packet, side, meter.now):
+        if not has_room(tables):
+            return False
+        meter.opened += 1
+        weight = shedding.weigh(tables, packet, target)
+        if weight == 0:
+            meter.shed_packets += 1
+            return True
+        if row >= 0:
+            tables.connections[row].state |= t.RETIRED
+        row, side = meter.connections, connections.first_side(packet)
+        meter.connections += 1
+        meter.all_connections += 1
+        index.fill(tables.connection_index, slot, digest, row)
+        connections.begin(tables.connections[row], packet, side, source, target, meter.now)
+        windows.join(tables, row, weight)
+
+    connection = tables.connections[row]
+    before = connection.state
+    connections.update(connection, packet, side, meter.now)
+    if connection.state != before:
+        both = t.CONTINUED | t.ANSWERED
+        meter.established += bool(connection.state & ~before & t.CONTINUED)
+        meter.two_way += connection.state & both == both and before & both != both
+    if not before & t.TOUCHED:
+        connection.state |= t.TOUCHED
+        tables.touched[meter.touched] = row
+        meter.touched += 1
+    return True
+
+
+@step
+def _refuse(tables: Tables, packet: Row) -> bool:
+    """Count an ICMP error as the answer to the packet that it quotes, if we saw that one."""
+    quoted, protocol = int(np.int64(packet.seq)), int(np.int64(packet.ack))
+    slot, side, _ = index.find_connection(tables, packet, protocol, quoted & 0xFFFF, quoted >> 16)
+    row = index.row_in(tables.connection_index, slot)
+    if row < 0:
+        return False
+    connection = tables.connections[row]
+    # More errors than there were packets are a flood of their own.
+    if connection.packets[side] >= connection.packets[CLIENT if side == SERVER else SERVER]:
+        return False
+    connection.packets[side] += 1
+    if side == SERVER and not connection.state & t.ANSWERED:
+        connection.state |= t.REFUSED
+    return True

@@ -1,0 +1,105 @@
+"""The end of a second: connections credit their windows, and windows that are due are copied."""
+
+from vedette.features.behaviour import rings, windows
+from vedette.features.behaviour import tables as t
+from vedette.features.behaviour.tables import Snapshots, Tables
+from vedette.kernels import step
+from vedette.records.packets import SECOND, Row
+
+DONE, TABLES_FULL, SNAPSHOTS_FULL = 0, 1, 2
+NEVER = 1 << 62
+# A connection younger than this may still be answered, so it waits for the next judgement.
+SETTLING = SECOND // 4
+_FLOOD_HORIZON, _SERVICE_HORIZON = 30 * SECOND, 600 * SECOND
+
+
+@step
+def has_room(tables: Tables) -> bool:
+    """Whether one more connection can be opened, or credited."""
+    meter = tables.meter[0]
+    return bool(
+        meter.connections < len(tables.connections)
+        and meter.windows + t.KINDS <= len(tables.windows)
+        and meter.arena + t.KINDS * t.SAMPLE <= len(tables.arena)
+        and meter.pending + t.KINDS <= len(tables.pending)
+    )
+
+
+@step
+def close_ticks(tables: Tables, out: Snapshots, until: int, flush: bool) -> int:
+    """Close every second that ends by `until`; with `flush`, judge all that is pending now.
+
+    If it stops for room, it carries on from there when it is called again.
+    """
+    meter = tables.meter[0]
+    while meter.touched:
+        if not has_room(tables):
+            return TABLES_FULL
+        meter.touched -= 1
+        windows.credit(tables, tables.touched[meter.touched])
+    while flush or meter.tick <= until:
+        next_due, kept, full = NEVER, 0, False
+        for position in range(meter.pending):
+            entry = tables.pending[position]
+            due, number = entry.due, entry.window
+            if flush or due <= meter.tick:
+                window = tables.windows[number]
+                if window.due != due:
+                    continue  # superseded by an earlier entry
+                full = meter.snapshots == len(out.windows) or (
+                    meter.members + 2 * t.SAMPLE > len(out.connections)
+                )
+                if not full:
+                    unsettled = _copy_out(tables, out, window, flush)
+                    due = window.due = meter.tick + SECOND if unsettled else 0
+            if due:
+                entry = tables.pending[kept]
+                entry.due, entry.window = due, number
+                next_due = min(next_due, due)
+                kept += 1
+        meter.pending = kept
+        if full:
+            return SNAPSHOTS_FULL
+        if flush:
+            break
+        meter.tick = min(next_due, (until // SECOND + 1) * SECOND)
+        meter.opened = 0
+    return DONE
+
+
+@step
+def _copy_out(tables: Tables, out: Snapshots, window: Row, flush: bool) -> bool:
+    """Snapshot a window. Says whether it has connections too young to be included."""
+    meter = tables.meter[0]
+    horizon = t.MEMORY
+    if window.kind == t.SERVICE or window.kind >= t.TARGET:
+        horizon = _SERVICE_HORIZON if window.kind == t.SERVICE else _FLOOD_HORIZON
+    context = out.context[meter.snapshots]
+    context.at = end = meter.members
+    young = 0
+    for position in range(rings.length(window, t.SAMPLED)):
+        row = rings.member(tables.arena, window, t.SAMPLED, position)
+        connection = tables.connections[row]
+        if not flush and connection.start > meter.tick - SETTLING:
+            young += 1
+        elif window.last - connection.last <= horizon:
+            out.connections[end] = connection
+            end += 1
+    context.sampled = end - context.at
+    if context.sampled <= young:
+        return young > 0
+    context.standouts = rings.length(window, t.STANDOUTS)
+    for position in range(context.standouts):
+        row = rings.member(tables.arena, window, t.STANDOUTS, position)
+        out.connections[end + position] = tables.connections[row]
+    context.clients = context.ports = context.service_load = 0
+    if window.kind == t.CONVERSATION:
+        service = tables.windows[window.lineage[t.SERVICE]]
+        context.clients, context.service_load = service.fan, service.slow_connections
+        context.ports = tables.windows[window.lineage[t.PAIR]].fan
+    window.time = meter.tick
+    out.windows[meter.snapshots] = window
+    window.fresh_connections, window.fresh_packets = young, 0
+    meter.snapshots += 1
+    meter.members = end + context.standouts
+    return young * 8 > context.sampled

@@ -1,0 +1,95 @@
+"""The tracker: batches of packets in, snapshots of the windows that are due out."""
+
+import secrets
+from collections.abc import Iterator
+
+import numpy as np
+
+from vedette.config.detection import DetectionSettings
+from vedette.features.behaviour import tables as t
+from vedette.features.behaviour.collection import collect
+from vedette.features.behaviour.intake import take_in
+from vedette.features.behaviour.tables import Snapshots, Tables
+from vedette.features.behaviour.ticks import DONE, TABLES_FULL
+from vedette.records.judgements import Coverage
+from vedette.records.packets import PACKET, Table
+
+_NO_PACKETS = np.empty(0, PACKET)
+_SNAPSHOT_WINDOWS, _SNAPSHOT_CONNECTIONS = 4096, 32_768
+_STUBS = 1 << 22
+
+
+class Tracker:
+    """Each snapshot that a method yields is valid until the next one is asked for."""
+
+    def __init__(self, settings: DetectionSettings) -> None:
+        connections, windows = settings.max_connections, settings.max_windows
+        # The system backs these zeros with memory only as they are used.
+        self._tables = Tables(
+            meter=np.zeros(1, t.METER),
+            keys=np.frombuffer(bytearray(secrets.token_bytes(32)), np.uint64),
+            connections=np.zeros(connections, t.CONNECTION),
+            connection_index=_index_for(connections),
+            windows=np.zeros(windows, t.WINDOW),
+            window_index=_index_for(windows),
+            arena=np.zeros(24 * windows, np.int32),
+            touched=np.zeros(connections, np.int32),
+            pending=np.zeros(3 * windows, t.PENDING),
+            stubs=np.zeros(_STUBS, np.uint32),
+        )
+        self._out = Snapshots(
+            np.empty(_SNAPSHOT_WINDOWS, t.WINDOW),
+            np.empty(_SNAPSHOT_WINDOWS, t.CONTEXT),
+            np.empty(_SNAPSHOT_CONNECTIONS, t.CONNECTION),
+        )
+        self._meter = self._tables.meter[0]
+        # Collecting nothing loads the kernels now, rather than in the middle of a flood.
+        self._shed_connections, self._shed_windows = collect(self._tables)
+
+    def feed(self, packets: Table) -> Iterator[Snapshots]:
+        return self._run(packets, 0, flush=False)
+
+    def advance(self, now: int) -> Iterator[Snapshots]:
+        """Let time pass on a link that has fallen silent."""
+        return self._run(_NO_PACKETS, now, flush=False)
+
+    def flush(self) -> Iterator[Snapshots]:
+        """Snapshot everything that is waiting, as at the end of a file."""
+        return self._run(_NO_PACKETS, 0, flush=True)
+
+    @property
+    def tick(self) -> int:
+        """The end of the second that is still open. Every earlier one has been snapshotted."""
+        return int(self._meter["tick"])
+
+    @property
+    def coverage(self) -> Coverage:
+        meter = self._meter
+        return Coverage(
+            connections=int(meter["all_connections"]),
+            one_way_connections=int(meter["established"] - meter["two_way"]),
+            established_connections=int(meter["established"]),
+            shed_packets=int(meter["shed_packets"]),
+            shed_connections=self._shed_connections,
+            shed_windows=self._shed_windows,
+        )
+
+    def _run(self, packets: Table, until: int, *, flush: bool) -> Iterator[Snapshots]:
+        meter, out = self._meter, self._out
+        while True:
+            taken, status = take_in(self._tables, out, packets, until, flush)
+            packets = packets[taken:]
+            if status == TABLES_FULL:
+                connections, windows = collect(self._tables)
+                self._shed_connections += connections
+                self._shed_windows += windows
+            elif count := meter["snapshots"]:
+                members = meter["members"]
+                meter["snapshots"] = meter["members"] = 0
+                yield Snapshots(out.windows[:count], out.context[:count], out.connections[:members])
+            if status == DONE:
+                return
+
+
+def _index_for(rows: int) -> Table:
+    return np.zeros(1 << (2 * rows - 1).bit_length(), np.uint64)

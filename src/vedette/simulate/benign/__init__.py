@@ -1,0 +1,1 @@
+"""Harmless traffic that resembles attacks. Each function is one scenario."""
