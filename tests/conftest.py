@@ -8,6 +8,8 @@ import pytest
 # Kernels check their bounds under test, here and in every command that a test starts.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
+pytest_plugins = ["tests.databases"]
+
 CORPUS = Path(os.environ.get("VEDETTE_CORPUS", Path(__file__).parents[2] / "shared/corpus"))
 
 

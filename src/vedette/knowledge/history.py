@@ -1,0 +1,86 @@
+"""Storing what changes over time: risk, resource use and sensors' heartbeats."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from sqlalchemy import Connection, select
+
+from vedette.knowledge.database import insert_new, upsert
+from vedette.knowledge.schema import Origin, resources, risk, sensors
+from vedette.knowledge.state import status_codec
+from vedette.records.health import Resources, Status
+from vedette.risk import Level, Score
+
+_LATEST = 2**63 - 1
+
+
+def record_risk(connection: Connection, origin: Origin, scores: Iterable[Score], now: int) -> None:
+    rows = [
+        origin.row(
+            now,
+            level=score.level.value,
+            name=score.name,
+            parent=score.parent,
+            time=score.time,
+            value=score.value,
+            parts=[asdict(part) for part in score.parts],
+        )
+        for score in scores
+    ]
+    insert_new(connection, risk, rows)
+
+
+def risk_history(
+    connection: Connection,
+    origin: Origin,
+    level: Level = Level.NETWORK,
+    name: str = "network",
+    since: int = 0,
+    until: int = _LATEST,
+) -> list[tuple[int, float]]:
+    """Times and values. A value holds until the next."""
+    statement = select(risk.c.time, risk.c.value).where(
+        origin.owns(risk),
+        risk.c.level == level.value,
+        risk.c.name == name,
+        risk.c.time.between(since, until),
+    )
+    return [(time, value) for time, value in connection.execute(statement.order_by(risk.c.time))]
+
+
+def record_resources(
+    connection: Connection, origin: Origin, samples: Iterable[Resources], now: int
+) -> None:
+    insert_new(connection, resources, [origin.row(now, **asdict(sample)) for sample in samples])
+
+
+def resource_history(
+    connection: Connection, origin: Origin, since: int = 0, until: int = _LATEST
+) -> list[Resources]:
+    statement = select(*(resources.c[name] for name in Resources.__slots__)).where(
+        origin.owns(resources), resources.c.time.between(since, until)
+    )
+    return [Resources(*row) for row in connection.execute(statement.order_by(resources.c.time))]
+
+
+def resources_for(connection: Connection, origin: Origin, number: int) -> Resources | None:
+    """The stretch of traffic in which a window was judged."""
+    statement = select(*(resources.c[name] for name in Resources.__slots__)).where(
+        origin.owns(resources), resources.c.last_number >= number
+    )
+    row = connection.execute(statement.order_by(resources.c.last_number).limit(1)).first()
+    return Resources(*row) if row and row.first_number <= number else None
+
+
+def record_status(connection: Connection, origin: Origin, status: Status, now: int) -> None:
+    row = origin.row(now, status=status_codec().dump_json(status).decode())
+    statement = upsert(connection, sensors).values(row)
+    connection.execute(statement.on_conflict_do_update(index_elements=["site", "sensor"], set_=row))
+
+
+def statuses(connection: Connection) -> dict[Origin, Status]:
+    """Each sensor's latest heartbeat."""
+    return {
+        Origin(row.site, row.sensor): status_codec().validate_json(row.status)
+        for row in connection.execute(select(sensors).order_by(sensors.c.site, sensors.c.sensor))
+    }

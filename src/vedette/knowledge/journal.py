@@ -1,0 +1,98 @@
+"""Changes that were announced but are not yet in the database."""
+
+import os
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+
+from pydantic import TypeAdapter, ValidationError
+
+from vedette.knowledge.state import StateFolder, open_private
+from vedette.records.addresses import Direction
+from vedette.records.incidents import IncidentEvent, Phase
+from vedette.records.responses import Block, Response
+
+MAX_PENDING = 50_000  # events, blocks and responses
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    events: tuple[IncidentEvent, ...] = ()
+    directions: dict[str, Direction] = field(default_factory=dict)  # by incident id
+    blocks: tuple[Block, ...] = ()
+    responses: tuple[Response, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.events) + len(self.blocks) + len(self.responses)
+
+    @property
+    def routine(self) -> bool:
+        """Whether it holds only counts that a later change will supersede."""
+        return not self.responses and all(event.phase is Phase.UPDATE for event in self.events)
+
+
+@cache
+def _codec() -> TypeAdapter[Changes]:
+    return TypeAdapter(Changes)
+
+
+def read_journal(folder: StateFolder) -> list[Changes]:
+    entries = []
+    with suppress(FileNotFoundError), folder.journal.open("rb") as file:
+        for line in file:
+            with suppress(ValidationError):  # torn by a crash, so never announced
+                entries.append(_codec().validate_json(line))
+    return entries
+
+
+class Journal:
+    """A queue from one thread to another, with a copy on disk. Its holder locks the folder."""
+
+    def __init__(self, folder: StateFolder) -> None:
+        self.lost = 0  # changes that found the queue full
+        self._folder = folder
+        self._pending = deque(read_journal(folder))
+        self._size = sum(map(len, self._pending))
+        self._lock = threading.Lock()
+        self._file = open_private(folder.journal, os.O_WRONLY | os.O_APPEND)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def append(self, changes: Changes) -> None:
+        """Queue changes. If the disk refuses them even with the reserve, they wait in memory."""
+        if not changes or (changes.routine and self._size > MAX_PENDING // 2):
+            return
+        if self._size > MAX_PENDING:
+            self.lost += len(changes)
+            return
+        # The newline comes first so that a torn entry cannot swallow the next.
+        line = b"\n" + _codec().dump_json(changes)
+        with self._lock:
+            self._pending.append(changes)
+            self._size += len(changes)
+            while not self._write(line) and self._folder.spend_reserve():
+                pass
+
+    def peek(self, limit: int = 200) -> list[Changes]:
+        with self._lock:
+            return list(islice(self._pending, limit))
+
+    def confirm(self, count: int) -> None:
+        """The first `count` entries are in the database."""
+        with self._lock:
+            self._size -= sum(len(self._pending.popleft()) for _ in range(count))
+            if not self._pending:
+                os.ftruncate(self._file, 0)
+
+    def close(self) -> None:
+        os.close(self._file)
+
+    def _write(self, line: bytes) -> bool:
+        try:
+            return os.write(self._file, line) == len(line)
+        except OSError:
+            return False

@@ -1,0 +1,135 @@
+"""Keeping the knowledge base within its ages and its cap. What is dearest goes last."""
+
+import gzip
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, RowMapping, Table, delete, select, true
+
+from vedette.config.knowledge import KnowledgeSettings
+from vedette.files import whole_file
+from vedette.knowledge import schema
+from vedette.knowledge.database import Database
+from vedette.knowledge.schema import Origin
+from vedette.knowledge.state import RESERVE_BYTES, StateFolder, open_private
+from vedette.knowledge.windows import WindowFile, window_files
+from vedette.records.packets import SECOND
+
+DAY = 86_400 * SECOND
+LOW_SPACE = 4 * RESERVE_BYTES  # with less than this free, no bulk rows are written
+_OVERHEAD = RESERVE_BYTES + (2 << 20)  # with SQLite's log and the small files
+_CHUNK = 1000
+
+# In the order in which the cap takes them, each with the setting that gives its age. Tables in
+# one tier shrink together.
+_TIERS = (
+    ("bulk_days", (schema.resources,)),
+    ("history_days", (schema.risk, schema.timelines)),
+    ("incident_days", (schema.incidents, schema.blocks, schema.responses, schema.orders)),
+)
+
+
+class Retention:
+    """It touches only its own origin's rows, so sensors sharing a database keep their own ages."""
+
+    def __init__(
+        self, folder: StateFolder, database: Database, origin: Origin, settings: KnowledgeSettings
+    ) -> None:
+        self._folder, self._database = folder, database
+        self._origin, self._settings = origin, settings
+        self.cap = settings.max_megabytes * 1_000_000
+
+    def expire(self, now: int) -> None:
+        """Delete or archive what is too old."""
+        archive = self._settings.archive
+        for file in window_files(self._folder):
+            if file.stored < now - self._settings.bulk_days * DAY:
+                if archive:
+                    _archive_file(file, archive)
+                file.path.unlink(missing_ok=True)
+        removed = 0
+        for setting, tables in _TIERS:
+            oldest = now - int(getattr(self._settings, setting) * DAY)
+            for table in tables:
+                while count := self._remove(table, table.c.stored < oldest, now, archive):
+                    removed += count
+        if removed:
+            self._database.compact()
+
+    def fit(self, now: int) -> int:
+        """Delete until the folder is within its cap, and give its size."""
+        files = window_files(self._folder)
+        rows = self._database.used_bytes() + _OVERHEAD
+        bulk = sum(file.size for file in files)
+        if rows + bulk <= self.cap:
+            return rows + bulk
+        goal = self.cap * 0.9
+        for file in files:
+            if rows + bulk > goal:
+                file.path.unlink(missing_ok=True)
+                bulk -= file.size
+        if rows > self.cap:
+            for _, tables in _TIERS:
+                while rows > goal:
+                    removed = [self._remove(table, true(), now, None) for table in tables]
+                    if not any(removed):
+                        break
+                    rows = self._database.used_bytes() + _OVERHEAD
+            self._database.compact()
+        return rows + bulk
+
+    def make_room(self) -> bool:
+        """On a full disk, give up bulk files and then the reserve. Say if anything was freed."""
+        freed = False
+        for file in window_files(self._folder):
+            if self._folder.free_bytes() >= RESERVE_BYTES:
+                break
+            file.path.unlink(missing_ok=True)
+            freed = True
+        return freed or self._folder.spend_reserve()
+
+    def _remove(
+        self, table: Table, condition: ColumnElement[bool], now: int, archive: Path | None
+    ) -> int:
+        """Remove one chunk of the oldest rows that match, sparing whatever is still in force."""
+        if table is schema.incidents:
+            condition &= ~table.c.open
+        elif table is schema.blocks:
+            condition &= table.c.expires < now
+        oldest = select(table if archive else table.c.key)
+        oldest = oldest.where(self._origin.owns(table), condition).order_by(table.c.stored)
+        with self._database.transaction(write=True) as connection:
+            rows = connection.execute(oldest.limit(_CHUNK)).mappings().all()
+            if rows:
+                if archive:
+                    _archive_rows(table, rows, archive)
+                connection.execute(delete(table).where(table.c.key.in_(r["key"] for r in rows)))
+        return len(rows)
+
+
+def _shelf(archive: Path, name: str) -> Path:
+    archive.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (archive / name).mkdir(mode=0o700, exist_ok=True)
+    return archive / name
+
+
+def _archive_file(file: WindowFile, archive: Path) -> None:
+    shelf = _shelf(archive, f"{file.path.parents[1].name}-{file.path.parent.name}")
+    with whole_file(shelf / file.path.name) as scratch:
+        os.close(open_private(scratch, os.O_WRONLY))
+        shutil.copyfile(file.path, scratch)
+
+
+def _archive_rows(table: Table, rows: Sequence[RowMapping], archive: Path) -> None:
+    name = f"{rows[0]['stored']}-{rows[0]['key']}.jsonl.gz"
+    lines = "".join(json.dumps(dict(row)) + "\n" for row in rows)
+    with (
+        whole_file(_shelf(archive, f"{table.name}-{schema.REVISION}") / name) as scratch,
+        os.fdopen(open_private(scratch, os.O_WRONLY), "wb") as file,
+    ):
+        file.write(gzip.compress(lines.encode()))
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,108 @@
+"""The state folder: private files, one writer at a time, and the sensor's heartbeat."""
+
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from vedette.errors import VedetteError
+from vedette.records.health import Status
+
+RESERVE_BYTES = 4 << 20
+_STATUS_BYTES = 32 << 10
+
+
+def open_private(path: Path, flags: int) -> int:
+    return os.open(path, flags | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+
+
+@cache
+def status_codec() -> TypeAdapter[Status]:
+    return TypeAdapter(Status)
+
+
+class StateFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.database = path / "knowledge.sqlite"
+        self.journal = path / "journal-1.jsonl"
+        self.windows = path / "windows-1"
+        self._lock = path / "lock"
+        self._status = path / "status-1.json"
+        self._reserve = path / "reserve"
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Make the folder if need be, and be its only sensor."""
+        if self.path.exists() and not self.path.is_dir():
+            raise VedetteError(f"the state folder {self.path} is a file")
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(self.path.iterdir()):
+            self.path.chmod(0o700)
+        with os.fdopen(open_private(self._lock, os.O_RDWR)) as lock:
+            deadline = time.monotonic() + 0.5  # `in_use` holds the lock for an instant
+            while not _try_lock(lock.fileno(), fcntl.LOCK_EX):
+                if time.monotonic() > deadline:
+                    raise VedetteError(f"another vedette is writing to {self.path}")
+                time.sleep(0.02)
+            yield
+
+    def in_use(self) -> bool:
+        try:
+            with self._lock.open() as lock:
+                return not _try_lock(lock.fileno(), fcntl.LOCK_SH)
+        except FileNotFoundError:
+            return False
+
+    def write_status(self, status: Status) -> None:
+        """Overwrite in place, which still works when the disk is full."""
+        with os.fdopen(open_private(self._status, os.O_RDWR), "r+b") as file:
+            if _try_lock(file.fileno(), fcntl.LOCK_EX):
+                size = max(os.fstat(file.fileno()).st_size, _STATUS_BYTES)
+                file.write(status_codec().dump_json(status).ljust(size))
+
+    def read_status(self) -> Status | None:
+        try:
+            with self._status.open("rb") as file:
+                for _ in range(100):
+                    if _try_lock(file.fileno(), fcntl.LOCK_SH):
+                        break
+                    time.sleep(0.01)
+                return status_codec().validate_json(file.read())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(self.path).free
+
+    def keep_reserve(self) -> None:
+        """Set some space aside for incidents, against the day that the disk fills."""
+        if not self._reserve.exists() and self.free_bytes() > 2 * RESERVE_BYTES:
+            descriptor = open_private(self._reserve, os.O_WRONLY)
+            with suppress(OSError), os.fdopen(descriptor, "wb") as file:
+                file.write(os.urandom(RESERVE_BYTES))  # zeros might be compressed away
+
+    def spend_reserve(self) -> bool:
+        """Give some of that space back if the disk is full, and say whether there was any."""
+        with suppress(OSError):
+            if self.free_bytes() < RESERVE_BYTES // 4:
+                if (size := self._reserve.stat().st_size) > RESERVE_BYTES // 4:
+                    os.truncate(self._reserve, size - RESERVE_BYTES // 4)
+                else:
+                    self._reserve.unlink()
+                return True
+        return False
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

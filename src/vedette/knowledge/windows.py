@@ -1,0 +1,146 @@
+"""Scored windows in Parquet: one row holds a window's behaviour and its detection result.
+
+Flagged windows are all kept, and benign ones sampled, in folders of their own so that the benign
+can go first. A file is named after its first and last traffic numbers.
+"""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vedette.files import whole_file
+from vedette.knowledge.state import StateFolder, open_private
+from vedette.records.judgements import Judgements
+from vedette.records.packets import SECOND
+from vedette.records.taxonomy import DETECTED_FAMILIES, Family
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BENIGN, FLAGGED = "benign", "flagged"
+_KEY_FIELDS = ("time", "src_hi", "src_lo", "dst_hi", "dst_lo", "protocol", "port")
+_ROW_FIELDS = ("numbers", "windows", "features", "gate", "scores", "verdicts")
+
+
+@dataclass(frozen=True, slots=True)
+class WindowFile:
+    path: Path
+    first: int
+    last: int
+    size: int
+    stored: int
+
+
+def thin(judged: Judgements, benign_per_second: int) -> Judgements:
+    """Keep the flagged windows, and about so many benign ones from each second."""
+    keep = judged.verdicts >= 0
+    _, second, counts = np.unique(
+        judged.windows["time"][~keep] // SECOND, return_inverse=True, return_counts=True
+    )
+    draws = np.random.default_rng(int(judged.numbers[:1].sum())).random(len(second))
+    keep[~keep] = draws * counts[second] < benign_per_second
+    return replace(judged, **{name: getattr(judged, name)[keep] for name in _ROW_FIELDS})
+
+
+def write_windows(folder: StateFolder, batches: Sequence[Judgements], now: int) -> int:
+    """Write a file each of flagged and benign windows, and give their size in bytes."""
+    import polars as pl
+
+    alike: dict[object, list[Judgements]] = {}
+    for batch in batches:
+        alike.setdefault((batch.columns, batch.kinds), []).append(batch)
+    if not alike:
+        return 0
+    frame = pl.concat(map(_frame, alike.values()), how="diagonal")
+    flagged = pl.col("verdict") != BENIGN
+    written = 0
+    for shelf, rows in ((FLAGGED, frame.filter(flagged)), (BENIGN, frame.filter(~flagged))):
+        if rows.is_empty():
+            continue
+        folder.windows.mkdir(mode=0o700, exist_ok=True)
+        (folder.windows / shelf).mkdir(mode=0o700, exist_ok=True)
+        numbers = rows["traffic_number"].to_numpy()
+        path = folder.windows / shelf / f"{numbers.min()}-{numbers.max()}.parquet"
+        with whole_file(path) as scratch:
+            with os.fdopen(open_private(scratch, os.O_WRONLY), "wb") as file:
+                try:
+                    rows.write_parquet(file)
+                except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+                    raise OSError(str(error)) from error
+                file.flush()
+                os.fsync(file.fileno())
+            os.utime(scratch, ns=(now, now))
+        written += path.stat().st_size
+    return written
+
+
+def window_files(
+    folder: StateFolder, shelves: Iterable[str] = (BENIGN, FLAGGED)
+) -> list[WindowFile]:
+    """Shelf by shelf, the oldest first."""
+    files = []
+    for shelf in shelves:
+        found = []
+        for path in (folder.windows / shelf).glob("[0-9]*-[0-9]*.parquet"):
+            try:
+                first, last = map(int, path.stem.split("-"))
+                status = path.stat()
+            except (ValueError, FileNotFoundError):
+                continue
+            found.append(WindowFile(path, first, last, status.st_size, status.st_mtime_ns))
+        files += sorted(found, key=lambda file: file.first)
+    return files
+
+
+def remove_scraps(folder: StateFolder) -> None:
+    """Delete files that a killed writer left half written."""
+    for path in folder.windows.glob("*/.*.parquet"):
+        path.unlink(missing_ok=True)
+
+
+def next_traffic_number(folder: StateFolder, now: int) -> int:
+    """Start from the time in microseconds, so numbers stay unique after their files expire."""
+    return max([now // 1000, *(file.last + 1 for file in window_files(folder))])
+
+
+def read_windows(
+    folder: StateFolder,
+    numbers: Sequence[int] | None = None,
+    shelves: Iterable[str] = (BENIGN, FLAGGED),
+) -> "pl.LazyFrame":
+    """The stored windows, or those with the given traffic numbers."""
+    import polars as pl
+
+    frames = [
+        pl.scan_parquet(file.path, glob=False)
+        for file in window_files(folder, shelves)
+        if numbers is None or any(file.first <= number <= file.last for number in numbers)
+    ]
+    frame = pl.concat(
+        [pl.LazyFrame(schema={"traffic_number": pl.Int64}), *frames], how="diagonal_relaxed"
+    )
+    return frame if numbers is None else frame.filter(pl.col("traffic_number").is_in(numbers))
+
+
+def _frame(batches: list[Judgements]) -> "pl.DataFrame":
+    import polars as pl
+
+    numbers, windows, features, gate, scores, verdicts = (
+        np.concatenate([getattr(batch, name) for batch in batches]) for name in _ROW_FIELDS
+    )
+    names = [BENIGN, *(family.value for family in Family)]
+    return pl.DataFrame(
+        {
+            "traffic_number": numbers,
+            "kind": pl.Series(batches[0].kinds).gather(windows["kind"].astype(np.uint32)),
+            **{name: np.ascontiguousarray(windows[name]) for name in _KEY_FIELDS},
+            "verdict": pl.Series(names).gather((verdicts + 1).astype(np.uint32)),
+            "gate": gate,
+            **{f"score.{name}": scores[:, n] for n, name in enumerate(DETECTED_FAMILIES)},
+            **{f"feature.{name}": features[:, n] for n, name in enumerate(batches[0].columns)},
+        }
+    )
