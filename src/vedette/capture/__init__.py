@@ -11,7 +11,7 @@ frame is either decoded or counted in the `Tally` under the reason why it was no
 
 from vedette.capture.decoder import Decoder
 from vedette.capture.frames import FRAME
-from vedette.capture.reader import Captures
-from vedette.capture.tally import Tally
+from vedette.capture.reader import Captures, Paths
+from vedette.capture.tally import CaptureWarning, Tally
 
-__all__ = ["FRAME", "Captures", "Decoder", "Tally"]
+__all__ = ["FRAME", "CaptureWarning", "Captures", "Decoder", "Paths", "Tally"]

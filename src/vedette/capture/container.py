@@ -84,6 +84,11 @@ class Container:
                     layout = layout or self._recognise(data)
                     self._report_cut(tally, len(data) - at)
         self.done = self.size or source.done
+        if layout and layout.mistimed:
+            tally.warnings.append(
+                f"{self.name} has {layout.mistimed:,} timestamps outside 1970 to 2106; "
+                "those packets took the time of the one before"
+            )
 
     def _recognise(self, data: Bytes) -> pcap.Pcap | pcapng.Pcapng:
         head = data[:512].tobytes()

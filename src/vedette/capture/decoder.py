@@ -23,7 +23,7 @@ from vedette.capture.network import (
     read_ipv6,
     read_transport,
 )
-from vedette.capture.tally import BAD_TIME, COUNTS, CUT_SHORT, UNKNOWN_LINK, Tally
+from vedette.capture.tally import COUNTS, CUT_SHORT, UNKNOWN_LINK, Tally
 from vedette.capture.tunnels import MAX_TUNNELS, may_be_tunnel, open_tunnel
 from vedette.kernels import inlined, kernel, prefetch
 from vedette.records.packets import (
@@ -89,8 +89,6 @@ def _decode(data: Bytes, frame: Row, packet: Row, fragments: Fragments) -> int:
     end, stop = at + frame.captured, at + max(frame.length, frame.captured)
     if at < 0 or at > len(data) or end > len(data):
         return CUT_SHORT
-    if frame.time < 0:
-        return BAD_TIME
     packet.time, packet.length = frame.time, stop - at
 
     kind, group = ETHERNET, False

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 FRAME = np.dtype(
     [
         ("offset", "i8"),  # of the frame's first byte in the buffer
-        ("time", "i8"),  # nanoseconds since the epoch; negative if the file's was impossible
+        ("time", "i8"),  # nanoseconds since the epoch
         ("captured", "u4"),
         ("length", "u4"),  # on the wire
         ("link", "u4"),  # a LINKTYPE_ number: 1 is Ethernet

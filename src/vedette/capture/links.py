@@ -40,11 +40,11 @@ def open_link(data: Bytes, link: int, at: int, end: int) -> tuple[int, int, bool
         if at + 20 > end:
             return CUT_SHORT, at, False
         return be16(data, at), at + 20, 1 <= u8(data, at + 10) <= 2
-    if link in (LINK_NULL, LINK_LOOP):
+    if link in (LINK_NULL, LINK_LOOP) and be16(data, at) not in (0x0F00, 0x8F00, 0xFF03):
         family = u8(data, at) | u8(data, at + 3)  # in the byte order of whoever captured it
         return ANY_IP if family in (2, 10, 23, 24, 28, 30) else NOT_IP, at + 4, False
-    if link in (LINK_PPP, LINK_PPP_HDLC, LINK_CISCO):
-        if u8(data, at) & 0x7F == 0x0F:  # Cisco's framing, which both PPP types may hold
+    if link in (LINK_PPP, LINK_PPP_HDLC, LINK_CISCO, LINK_NULL, LINK_LOOP):
+        if u8(data, at) & 0x7F == 0x0F:  # Cisco's framing, which turns up under all of these
             return be16(data, at + 2), at + 4, False
         return PPP, at, False
     if link == LINK_PPP_DIRECTED:

@@ -31,6 +31,7 @@ class Pcap:
     """Reads one pcap file, or several joined end to end."""
 
     fault = f"a packet's header is invalid, or claims over {MAX_FRAME >> 20} MiB"
+    mistimed = 0  # every timestamp that the format can hold is possible
 
     def __init__(self) -> None:
         self._layout: tuple[bool, int, int, int] | None = None

@@ -20,6 +20,7 @@ _MAX_OPTIONS = 256
 _MAX_SECONDS = 1 << 32  # as far as pcap reaches, in 2106
 
 _INTERFACE_ROW = np.dtype([(name, "i8") for name in ("link", "snap", "rate", "tick", "offset")])
+_CLOCK = np.dtype([("time", "i8"), ("mistimed", "i8")])
 
 
 class Pcapng:
@@ -31,7 +32,12 @@ class Pcapng:
         self._order = "<"
         self._interfaces = np.empty(MAX_INTERFACES, _INTERFACE_ROW)
         self._described = 0
-        self._clock = np.zeros(1, np.int64)  # the latest time, for blocks that have none
+        self._clock = np.zeros(1, _CLOCK)
+
+    @property
+    def mistimed(self) -> int:
+        """The packets that took the time of the one before, as theirs was impossible."""
+        return int(self._clock["mistimed"][0])
 
     def read_header(self, data: Bytes, at: int) -> int:
         section = data[at : at + 4].tobytes() == MAGIC
@@ -119,7 +125,7 @@ def _read_packet(
         if size < 16 or len(interfaces) == 0:
             return False
         interface, length = interfaces[0], word(data, at + 8, big_endian)
-        frame.offset, frame.time, frame.link = at + 12, clock[0], interface.link
+        frame.offset, frame.time, frame.link = at + 12, clock[0].time, interface.link
         frame.captured = min(length, size - 16, interface.snap or length)
         frame.length = length
         return True
@@ -132,10 +138,13 @@ def _read_packet(
         return False
     interface = interfaces[number]
     ticks = word(data, at + 12, big_endian) << 32 | word(data, at + 16, big_endian)
-    frame.offset, frame.time, frame.link = at + 28, _nanoseconds(ticks, interface), interface.link
+    time = _nanoseconds(ticks, interface)
+    if time >= 0:
+        clock[0].time = time
+    else:
+        clock[0].mistimed += 1
+    frame.offset, frame.time, frame.link = at + 28, clock[0].time, interface.link
     frame.captured, frame.length = captured, word(data, at + 24, big_endian)
-    if frame.time >= 0:
-        clock[0] = frame.time
     return True
 
 

@@ -61,10 +61,8 @@ class Captures:
         name = self._containers[0].name if len(self.files) == 1 else "the captures"
         if not tally.packets:
             return "; ".join([f"no packets in {name}", *tally.warnings[:3]])
-        causes = [f"{tally.arp:,} ARP"] if tally.arp else []
-        causes += [tally.describe_skipped()] if tally.skipped else []
         link = "" if tally.unknown_link is None else f" (link type {tally.unknown_link})"
-        summary = f"no IP packet could be decoded in {name}: {', '.join(causes)}{link}"
+        summary = f"no IP packet could be decoded in {name}: {tally.describe_undecoded()}{link}"
         return "; ".join([summary, *tally.warnings[:3]])
 
     def _expand(self, path: Path) -> list[Path]:

@@ -7,14 +7,13 @@ import numpy as np
 from vedette.records.packets import Row
 
 # Kernels give a reason as a negative number, in place of a result.
-NOT_IP, CUT_SHORT, MALFORMED, ENCRYPTED, TOO_DEEP, BAD_TIME, UNKNOWN_LINK = range(-1, -8, -1)
+NOT_IP, CUT_SHORT, MALFORMED, ENCRYPTED, TOO_DEEP, UNKNOWN_LINK = range(-1, -7, -1)
 _REASONS = (
     "not IP",
     "cut short before the end of the IP header",
     "malformed IP header",
     "encrypted 802.11",
     "too many tags or labels",
-    "impossible timestamp",
     "unsupported link type",
 )
 
@@ -24,6 +23,10 @@ COUNTS = np.dtype(
         *((name, "i8") for name in ("arp", "first", "last", "unknown_link")),
     ]
 )
+
+
+class CaptureWarning(UserWarning):
+    """How Python functions pass on a tally's warnings."""
 
 
 @dataclass
@@ -59,3 +62,8 @@ class Tally:
 
     def describe_skipped(self) -> str:
         return ", ".join(f"{count:,} {reason}" for reason, count in self.skipped.items())
+
+    def describe_undecoded(self) -> str:
+        """List the packets that are not among the `decoded`."""
+        arp = f"{self.arp:,} ARP" if self.arp else ""
+        return ", ".join(filter(None, [arp, self.describe_skipped()]))

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from vedette.config.detection import DetectionSettings
+from vedette.config.flows import FlowSettings
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.config.network import NetworkSettings
 from vedette.config.outputs import OutputSettings
@@ -20,6 +21,7 @@ MAX_FILE_BYTES = 4 << 20
 
 class Settings(Section):
     detection: DetectionSettings = Field(default_factory=DetectionSettings)
+    flows: FlowSettings = Field(default_factory=FlowSettings)
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     risk: RiskSettings = Field(default_factory=RiskSettings)
     sensor: SensorSettings = Field(default_factory=SensorSettings)

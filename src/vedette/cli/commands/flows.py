@@ -1,0 +1,71 @@
+"""`vedette flows`: captures to a table of flows."""
+
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vedette.cli import options
+
+if TYPE_CHECKING:
+    from vedette.capture import Tally
+    from vedette.features.flows.meter import Meter
+
+app = typer.Typer()
+
+
+@app.command()
+def flows(
+    captures: options.Captures,
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A .parquet or .csv file, or - for CSV on standard output.",
+        ),
+    ],
+    config: options.Config = None,
+    force: options.Force = False,
+) -> None:
+    """Write each flow's CICFlowMeter columns and Community ID to a table."""
+    piped, suffix = output == Path("-"), output.suffix.lower()
+    if not piped and suffix not in (".parquet", ".csv"):
+        raise typer.BadParameter("the name must end in .parquet or .csv", param_hint="--output")
+
+    from vedette.capture import Captures
+    from vedette.cli.reading import exit_if_damaged, reading
+    from vedette.config import load_settings
+    from vedette.features.flows.meter import Meter, flow_frames
+    from vedette.features.flows.writers import write_csv, write_parquet
+    from vedette.files import check_output, whole_file
+
+    meter = Meter(load_settings(config).flows)
+    reader = Captures(captures)
+    with ExitStack() as stack:
+        file = sys.stdout.buffer
+        if not piped:
+            check_output(output, force=force, inputs=reader.files)
+            file = stack.enter_context(stack.enter_context(whole_file(output)).open("wb"))
+        frames = flow_frames(reader, stack.enter_context(reading(reader)), meter)
+        if suffix == ".parquet":
+            write_parquet(frames, file, meter.settings)
+        else:
+            write_csv(frames, file)
+    print(_summary(meter, reader.tally, "standard output" if piped else output), file=sys.stderr)
+    exit_if_damaged(reader.tally)
+
+
+def _summary(meter: "Meter", tally: "Tally", output: object) -> str:
+    lines = [f"Wrote {meter.flows:,} flows of {tally.decoded:,} packets to {output}."]
+    if tally.packets > tally.decoded:
+        lines.append(f"Packets in no flow: {tally.describe_undecoded()}.")
+    if meter.closed_early:
+        lines.append(
+            f"{meter.closed_early:,} flows are marked Closed Early, because "
+            f"{meter.settings.max_flows:,} were open at once (the setting flows.max_flows)."
+        )
+    return "\n".join(lines)
