@@ -1,0 +1,1 @@
+"""The workbench: tables, selectors, estimators, evaluation and reproductions."""
