@@ -10,11 +10,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, event
+from numba.core import caching, cgutils, event
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
@@ -40,14 +42,28 @@ def _cache_folder() -> Path:
 CACHE = _cache_folder()
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load machine code without first importing the whole compiler and SciPy, as Numba does."""
+        rtsys.initialize(context)
+        try:
+            return self._load_overload(signature, context)
+        except (OSError, EOFError, UnpicklingError):  # cut short by a crash or a full disk
+            self.flush()
+            return None
+
+
 def kernel(function: Function) -> Function:
     """Compile and cache a function that Python calls. It releases the interpreter lock."""
-    # Numba reads its setting while decorating; other Numba users in the process keep theirs.
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
-    try:
-        return cast(Function, numba.njit(cache=os.access(CACHE, os.W_OK), **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = previous
+    compiled = numba.njit(**_OPTIONS)(function)
+    if os.access(CACHE, os.W_OK) and not numba.config.DISABLE_JIT:
+        # Numba reads its setting here; other Numba users in the process keep theirs.
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+        try:
+            compiled._cache = _Cache(function)
+        finally:
+            numba.config.CACHE_DIR = previous
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
