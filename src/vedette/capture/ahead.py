@@ -33,7 +33,7 @@ def ahead(items: Generator[Item, None, None], depth: int) -> Generator[list[Item
     threading.Thread(target=produce, name="vedette-read", daemon=True).start()
     try:
         while True:
-            messages = [queue.get() for _ in range(max(queue.qsize(), 1))]
+            messages = [_take(queue) for _ in range(max(queue.qsize(), 1))]
             if ready := [message[0] for message in messages if isinstance(message, tuple)]:
                 yield ready
             if isinstance(messages[-1], BaseException):
@@ -45,3 +45,10 @@ def ahead(items: Generator[Item, None, None], depth: int) -> Generator[list[Item
         with suppress(Empty):
             while True:
                 queue.get_nowait()
+
+
+def _take(queue: Queue[Item]) -> Item:
+    # Once Polars is imported, Ctrl-C no longer ends a wait that has no timeout.
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.2)

@@ -18,6 +18,7 @@ from vedette.capture.links import (
 from vedette.capture.network import (
     clear_transport,
     network_size,
+    quote_size,
     read_arp,
     read_ipv4,
     read_ipv6,
@@ -49,16 +50,20 @@ class Decoder:
 
     def decode(self, buffer: Any, frames: Table) -> Table:
         """Give a new array of packets from `FRAME` rows that point into `buffer`."""
-        packets = np.empty(len(frames), PACKET)
+        return self.dissect(buffer, frames)[0]
+
+    def dissect(self, buffer: Any, frames: Table) -> tuple[Table, Table]:
+        """Also give the size of each frame's headers, which is negative if it gave no packet."""
+        packets, headers = np.empty(len(frames), PACKET), np.empty(len(frames), np.int32)
         counts = np.zeros(1, COUNTS)
-        kept = decode_frames(as_bytes(buffer), frames, packets, self._fragments, counts)
+        kept = decode_frames(as_bytes(buffer), frames, packets, headers, self._fragments, counts)
         self.tally.add(counts[0], kept)
-        return packets[:kept]
+        return packets[:kept], headers
 
 
 @kernel
 def decode_frames(
-    data: Bytes, frames: Table, packets: Table, fragments: Fragments, counts: Table
+    data: Bytes, frames: Table, packets: Table, headers: Table, fragments: Fragments, counts: Table
 ) -> int:
     """Fill the start of `packets`, which is as long as `frames`, and give the number filled."""
     kept = arp = last = 0
@@ -69,10 +74,10 @@ def decode_frames(
         prefetch(data, coming)
         prefetch(data, coming + 53)
         frame, packet = frames[index], packets[kept]
-        reason = _decode(data, frame, packet, fragments)
-        if reason < 0:
-            count.skipped[-reason - 1] += 1
-            if reason == UNKNOWN_LINK:
+        headers[index] = outcome = _decode(data, frame, packet, fragments)
+        if outcome < 0:
+            count.skipped[-outcome - 1] += 1
+            if outcome == UNKNOWN_LINK:
                 count.unknown_link = frame.link
         else:
             kept += 1
@@ -84,7 +89,7 @@ def decode_frames(
 
 @inlined
 def _decode(data: Bytes, frame: Row, packet: Row, fragments: Fragments) -> int:
-    """Fill one row and give 0, or give the negative reason why the frame is skipped."""
+    """Fill one row and give the size of its headers, or the negative reason why there is none."""
     at = frame.offset
     end, stop = at + frame.captured, at + max(frame.length, frame.captured)
     if at < 0 or at > len(data) or end > len(data):
@@ -97,7 +102,7 @@ def _decode(data: Bytes, frame: Row, packet: Row, fragments: Fragments) -> int:
     elif at + 14 <= end:
         kind, at, group = be16(data, at + 12), at + 14, u8(data, at) & 1 == 1
 
-    marks = 0
+    marks = headers_end = 0
     outer_datagram = inner_datagram = np.uint64(0)
     for depth in range(MAX_TUNNELS + 1):
         if kind != IPV4 and kind != IPV6:
@@ -118,7 +123,7 @@ def _decode(data: Bytes, frame: Row, packet: Row, fragments: Fragments) -> int:
         packet.marks = marks | GROUP * group
         if kind == ARP_FRAME:
             read_arp(data, at, packet)
-            return 0
+            return int(end - frame.offset)
         if kind == IPV4:
             at, piece, identifier = read_ipv4(data, at, packet)
         else:
@@ -130,12 +135,14 @@ def _decode(data: Bytes, frame: Row, packet: Row, fragments: Fragments) -> int:
             if piece & LATER_FRAGMENT:
                 packet.payload = max(stop - at, 0)
                 recall(fragments, digest, packet)
+                headers_end = min(at, end)
                 break
             if outer_datagram:
                 inner_datagram = np.uint64(digest)
             else:
                 outer_datagram = np.uint64(digest)
         read_transport(data, at, end, stop, packet)
+        headers_end = min(at + packet.header + quote_size(packet), end)
         if not may_be_tunnel(packet):
             break
         kind, at, earned = open_tunnel(data, at + packet.header, end, packet)
@@ -146,4 +153,4 @@ def _decode(data: Bytes, frame: Row, packet: Row, fragments: Fragments) -> int:
         remember(fragments, outer_datagram, packet)
     if inner_datagram:
         remember(fragments, inner_datagram, packet)
-    return 0
+    return int(headers_end - frame.offset)

@@ -54,7 +54,10 @@ def remember(fragments: Fragments, digest: Any, packet: Row) -> None:
     state[0].latest += 1
     piece = pieces[state[0].latest % MAX_DATAGRAMS]
     bucket = digest & (MAX_DATAGRAMS - 1)
-    piece.digest, piece.older, piece.time = digest, buckets[bucket], packet.time
+    older = buckets[bucket]
+    if older > state[0].latest - MAX_DATAGRAMS and pieces[older % MAX_DATAGRAMS].digest == digest:
+        older = pieces[older % MAX_DATAGRAMS].older  # so that repeats do not lengthen the chain
+    piece.digest, piece.older, piece.time = digest, older, packet.time
     buckets[bucket] = state[0].latest
     piece.marks = 0
     _copy_conversation(packet, piece)

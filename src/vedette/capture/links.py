@@ -23,6 +23,7 @@ MAX_TAGS = 16
 _MAX_NFLOG_ATTRIBUTES = 32
 _NFLOG_PAYLOAD = 9
 _SNAP = 0xAAAA0300
+_PPP_IPV4, _PPP_IPV6, _PPP_MPLS = 0x21, 0x57, 0x281
 
 
 @step
@@ -147,10 +148,9 @@ def _pass_label(data: Bytes, kind: int, at: int) -> tuple[int, int]:
             at += 2
         size = 1 if u8(data, at) & 1 else 2
         carried = be16(data, at) >> (16 - 8 * size)
-        return ANY_IP if carried in (
-            0x21,
-            0x57,
-        ) else MPLS if carried == 0x281 else NOT_IP, at + size
+        if carried in (_PPP_IPV4, _PPP_IPV6):
+            return ANY_IP, at + size
+        return MPLS if carried == _PPP_MPLS else NOT_IP, at + size
     if kind == VN_TAG:
         return be16(data, at + 4), at + 6
     if kind == FABRIC_PATH:

@@ -136,6 +136,14 @@ def read_transport(data: Bytes, at: int, end: int, stop: int, packet: Row) -> No
     packet.payload = max(size - header, 0)
 
 
+@inlined
+def quote_size(packet: Row) -> int:
+    """Give the bytes after an ICMP error's header that name the packet which it quotes."""
+    if not packet.marks & QUOTES:
+        return 0
+    return (20 if packet.protocol == ICMP else 40) + (4 if packet.seq else 0)
+
+
 @step
 def _read_icmp(data: Bytes, at: int, end: int, packet: Row) -> None:
     if at + 2 > end:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vedette.capture import compression
 from vedette.capture.ahead import ahead
-from vedette.capture.frames import Bytes, as_bytes
+from vedette.capture.frames import Bytes, DamageError, as_bytes
 from vedette.errors import VedetteError
 
 STANDARD_INPUT = Path("-")
@@ -72,7 +72,7 @@ class Source:
         self._consumed = 0
         with closing(groups):
             for group in groups:
-                window = b"".join([memoryview(window)[self._consumed :], *group])
+                window = b"".join([window[self._consumed :], *group])
                 yield as_bytes(window)
 
     def _read(self) -> Iterator[bytes]:
@@ -86,6 +86,8 @@ class Source:
         end = start
         while end < self.size:
             end = min(end + _MAP_STEP, self.size)
+            if os.fstat(self._file.fileno()).st_size < end:
+                raise DamageError("it shrank while it was being read")
             skew = start % mmap.ALLOCATIONGRANULARITY
             pages = mmap.mmap(
                 self._file.fileno(), end - start + skew, prot=mmap.PROT_READ, offset=start - skew

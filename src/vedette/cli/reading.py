@@ -1,5 +1,6 @@
 """Reading captures for a command: progress, the compiling notice, warnings and the exit status."""
 
+import signal
 import sys
 import time
 from collections.abc import Generator, Iterator
@@ -19,7 +20,7 @@ _MAX_WARNINGS = 20
 def reading(reader: Captures) -> Iterator[Iterator[Table]]:
     """Give the reader's batches, keeping the user informed on standard error."""
     batches = _with_progress(reader) if sys.stderr.isatty() else iter(reader)
-    with on_first_compile(_announce_compiling), closing(batches):
+    with on_first_compile(_announce_compiling), closing(batches), _unwinding_on_termination():
         yield batches
     warnings = reader.tally.warnings
     for warning in warnings[:_MAX_WARNINGS]:
@@ -32,6 +33,16 @@ def exit_if_damaged(tally: Tally) -> None:
     """Call this after giving the results: they are partial if a capture was damaged."""
     if tally.damaged:
         raise typer.Exit(1)
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Let `kill` and `timeout` remove a half-written output, as Ctrl-C does."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _announce_compiling() -> None:

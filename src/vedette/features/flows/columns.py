@@ -5,8 +5,14 @@ import math
 import numpy as np
 
 from vedette.features.flows.statistics import MICROSECONDS, end_activity
-from vedette.features.flows.table import FlowTable, flow_numbered, release, start_statistics
-from vedette.kernels import inlined, kernel, prefetch
+from vedette.features.flows.table import (
+    FlowTable,
+    flow_numbered,
+    prefetch_statistics,
+    release,
+    start_statistics,
+)
+from vedette.kernels import inlined, kernel
 from vedette.records.packets import Row, Table
 
 # CICFlowMeter's columns 8 to 83 under their v4 names, in the order of `_measure`.
@@ -91,28 +97,40 @@ MEASURES: dict[str, type] = {
 _FIN, _SYN, _RST, _PSH, _ACK, _URG, _ECE, _CWR = range(8)
 _IS_WHOLE = np.array([kind is int for kind in MEASURES.values()])
 _LOOK_AHEAD = 8
+_TILE_FLOWS = 32
+
+
+def new_tile() -> Table:
+    """Room for the measures of a few flows, which are then copied out a column at a time."""
+    return np.empty((_TILE_FLOWS, len(MEASURES)))
 
 
 @kernel
-def write_measures(table: FlowTable, first: int, reals: Table, wholes: Table, row: Table) -> None:
+def write_measures(table: FlowTable, first: int, reals: Table, wholes: Table, tile: Table) -> None:
     """Measure and release flows from number `first`, one for each column of `reals`.
 
-    `wholes` is the same memory as integers, and `row` is scratch space for one flow's measures.
+    `wholes` is the same memory as integers.
     """
-    for index in range(reals.shape[1]):
-        coming = np.int64(flow_numbered(table, first + index + _LOOK_AHEAD).slot)
-        for word in range(0, table.words.shape[1], 8):
-            prefetch(table.words, coming * table.words.shape[1] + word)
-        flow = flow_numbered(table, first + index)
-        if flow.slot == 0:
-            start_statistics(table, flow)
-        _measure(table.statistics[flow.slot], row)
-        release(table, flow)
+    for start in range(0, reals.shape[1], _TILE_FLOWS):
+        count = min(_TILE_FLOWS, reals.shape[1] - start)
+        for index in range(count):
+            prefetch_statistics(table, flow_numbered(table, first + start + index + _LOOK_AHEAD))
+            flow = flow_numbered(table, first + start + index)
+            if flow.slot == 0:
+                start_statistics(table, flow)
+            _measure(table.statistics[flow.slot], tile[index])
+            release(table, flow)
         for column in range(len(_IS_WHOLE)):
             if _IS_WHOLE[column]:
-                wholes[column, index] = row[column]
+                _copy_column(tile, column, wholes[column, start : start + count])
             else:
-                reals[column, index] = row[column]
+                _copy_column(tile, column, reals[column, start : start + count])
+
+
+@inlined
+def _copy_column(tile: Table, column: int, values: Table) -> None:
+    for index in range(len(values)):
+        values[index] = tile[index, column]
 
 
 @inlined
@@ -164,10 +182,8 @@ def _measure(flow: Row, row: Table) -> None:
     _put_bulk(row, 54, fwd)
     _put_bulk(row, 57, bwd)
     for place in range(2):
-        row[60 + 2 * place], row[61 + 2 * place] = (
-            row[1 + place] / subflows,
-            row[3 + place] / subflows,
-        )
+        row[60 + 2 * place] = row[1 + place] / subflows
+        row[61 + 2 * place] = row[3 + place] / subflows
     row[64], row[65] = fwd.first_window, bwd.first_window
     row[66], row[67] = fwd.data_packets, fwd.min_header
     _put_times(row, 68, flow.active)

@@ -10,7 +10,7 @@ from vedette.capture import Captures, CaptureWarning, Paths
 from vedette.config.flows import FlowSettings
 from vedette.errors import VedetteError
 from vedette.features.flows import community, names
-from vedette.features.flows.columns import MEASURES, write_measures
+from vedette.features.flows.columns import MEASURES, new_tile, write_measures
 from vedette.features.flows.table import STRIDE, meter_packets, new_table
 from vedette.records.packets import Table
 
@@ -66,7 +66,7 @@ class Meter:
         community.write_community_ids(table, first, ids, community.new_scratch())
         reals = np.empty((len(MEASURES), count))
         wholes = reals.view(np.int64)
-        write_measures(table, first, reals, wholes, np.empty(len(MEASURES)))
+        write_measures(table, first, reals, wholes, new_tile())
 
         columns = {name: pl.Series(row) for name, row in zip(names.NUMBERS, numbers, strict=True)}
         for name, text, size in zip(names.TEXTS, self._texts, sizes, strict=True):
@@ -101,4 +101,4 @@ def flows(captures: Paths, settings: FlowSettings | None = None) -> pl.DataFrame
 
 
 def _split_lines(text: Table) -> pl.Series:
-    return pl.Series([str(text[:-1].data, "ascii")]).str.split("\n").explode()
+    return pl.read_lines(text.tobytes()).to_series()

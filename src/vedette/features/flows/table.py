@@ -18,7 +18,10 @@ from vedette.records.packets import ACK, ARP, FIN, ICMP, ICMPV6, RST, SYN, TCP, 
 FLOW = np.dtype(
     [
         *((half, "u8") for half in ("src_hi", "src_lo", "dst_hi", "dst_lo")),
-        ("time", "i8"),  # of the first packet; of the last, once the flow is written
+        (
+            "time",
+            "i8",
+        ),  # of the first packet in microseconds; of the last, once the flow is written
         ("older", "u4"),  # how many flows ago the previous one in its bucket began, or 0
         ("slot", "u4"),  # of its statistics; 0 while it has one packet, described below
         ("payload", "u4"),
@@ -43,6 +46,7 @@ STRIDE = 1 << 16  # the most packets for one call, and the most closed flows lef
 _SWEEP_PACKETS = 1024
 _LATENESS = 5 * MICROSECONDS
 _LOOK_AHEAD = 8
+_STATISTICS_WORDS = STATISTICS.itemsize // 8
 
 ICMP_PARTNERS = np.full((2, 256), -1, np.int16)
 """For ICMP and ICMPv6, the type that each type asks for or answers, as Community ID pairs them."""
@@ -113,7 +117,7 @@ def meter_packets(table: FlowTable, packets: Table, places: Table) -> None:
         prefetch(table.flows, coming & (len(table.flows) - 1))
         coming = table.buckets[places[min(index + _LOOK_AHEAD, count - 1)]]
         if coming:
-            _prefetch_statistics(table, flow_numbered(table, coming))
+            prefetch_statistics(table, flow_numbered(table, coming))
 
         packet = packets[index]
         if packet.protocol != ARP:
@@ -123,9 +127,9 @@ def meter_packets(table: FlowTable, packets: Table, places: Table) -> None:
 
 
 @inlined
-def _prefetch_statistics(table: FlowTable, flow: Row) -> None:
-    first = np.int64(flow.slot) * table.words.shape[1]
-    for word in range(0, 56, 8):
+def prefetch_statistics(table: FlowTable, flow: Row) -> None:
+    first = np.int64(flow.slot) * _STATISTICS_WORDS
+    for word in range(0, _STATISTICS_WORDS, 8):
         prefetch(table.words, first + word)
 
 
@@ -257,7 +261,7 @@ def _allot_statistics(table: FlowTable, flow: Row) -> None:
 @inlined
 def start_statistics(table: FlowTable, flow: Row) -> None:
     """Fill a flow's slot from its first packet. Slot 0 is scratch space for one-packet flows."""
-    for word in range(table.words.shape[1]):
+    for word in range(_STATISTICS_WORDS):
         table.words[flow.slot, word] = 0
     add_packet(table.statistics[flow.slot], flow, flow.time, flow.state & BEGAN_BACKWARD != 0, 0)
 

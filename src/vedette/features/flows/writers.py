@@ -4,6 +4,8 @@ The caller's thread makes the frames, so its errors and Ctrl-C arrive as they wo
 while another thread encodes them.
 """
 
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from queue import Queue
@@ -76,4 +78,7 @@ def _write_behind(
                     break
         finally:
             queue.put(None)
+    # Polars keeps only the text of a system error, and callers need its number.
+    if found := re.search(r"\(os error (\d+)\)", str(writing.exception())):
+        raise OSError(int(found[1]), os.strerror(int(found[1])))
     writing.result()
