@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from queue import Queue
 from typing import BinaryIO
 
@@ -16,7 +17,7 @@ from polars.io.plugins import register_io_source
 
 from vedette import __version__
 from vedette.config.flows import FlowSettings
-from vedette.features.flows.meter import FRAME_ROWS, SCHEMA
+from vedette.features.flows.meter import FRAME_ROWS
 
 FORMAT_VERSION = 1
 _TIME_FORMAT = "%Y-%m-%d %H:%M:%S%.6f"
@@ -30,7 +31,9 @@ def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO, settings: Flow
     }
 
     def write(queued: Iterator[pl.DataFrame]) -> None:
-        register_io_source(lambda *_: queued, schema=SCHEMA).sink_parquet(
+        if (first := next(queued, None)) is None:
+            return
+        register_io_source(lambda *_: chain([first], queued), schema=first.schema).sink_parquet(
             file,
             compression="zstd",
             compression_level=1,
