@@ -46,6 +46,18 @@ class Endpoint:
 
 
 @dataclass(frozen=True, slots=True)
+class Driver:
+    """A feature that pushed the verdict, beside its range in harmless windows of the same kind."""
+
+    feature: str
+    meaning: str
+    value: float
+    normal_low: float  # the 5th percentile
+    normal_high: float  # the 95th
+    weight: float  # log-odds that the detector loses when the feature is made normal
+
+
+@dataclass(frozen=True, slots=True)
 class Incident:
     """One attack, however many flows, windows and detectors it touched."""
 
@@ -71,10 +83,14 @@ class Incident:
     technique: str  # MITRE ATT&CK
     evidence: str  # one sentence with numbers
     display_filter: str  # for Wireshark
-    traffic_numbers: tuple[int, ...] = ()  # the first and the latest windows that were flagged
+    traffic_numbers: tuple[
+        int, ...
+    ] = ()  # the first, strongest and latest windows that were flagged
     samples: tuple[FlowSample, ...] = ()
     answered: tuple[Endpoint, ...] = ()  # scans: what replied
     possible_successes: tuple[FlowSample, ...] = ()  # guessing: unusually long or large
+    drivers: tuple[Driver, ...] = ()  # the strongest first
+    path: tuple[str, ...] = ()  # the stages that judged its strongest window, in order
 
 
 class Phase(StrEnum):

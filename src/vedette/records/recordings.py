@@ -63,7 +63,11 @@ class Recording:
             address = packets[f"{end}_lo"][chosen] & np.uint64(0xFFFF_FFFF)
             packets[f"{end}_hi"][chosen] = address >> np.uint64(8) | np.uint64(_IPV6_PREFIX)
             packets[f"{end}_lo"][chosen] = address & np.uint64(0xFF)
+        quoting = chosen & (packets["marks"] & p.QUOTES > 0)
+        packets["payload"][quoting] += 20
+        packets["length"][quoting] += 20
         packets["length"][chosen] += 20
+        packets["length"][chosen & (packets["marks"] & p.FRAGMENT > 0)] += 8
         icmp = chosen & (packets["protocol"] == p.ICMP)
         packets["protocol"][icmp] = p.ICMPV6
         packets["src_port"][icmp] = _ICMPV6_TYPES[packets["src_port"][icmp]]

@@ -29,7 +29,7 @@ def send(calls: Calls, size: Values, **columns: Values) -> Table:
 
 
 def _answer_time(dice: Dice, calls: Calls) -> Array:
-    return calls.start + round_trips(dice, calls) * dice.vantage + 3e-5  # type: ignore[no-any-return]
+    return calls.start + round_trips(dice, calls) * dice.vantage + 3e-5
 
 
 def unreachable(dice: Dice, calls: Calls) -> Table:
@@ -43,10 +43,10 @@ def ping(dice: Dice, calls: Calls, size: Values, answered: Values, kind: int = E
     """ICMP of one type, with the client port as its identifier, and the replies to echoes."""
     size, heard = spread(size, len(calls)), spread(answered, len(calls)).astype(bool)
     identifier = calls.client_port * (kind in (0, ECHO))
-    out = {"src_port": kind, "dst_port": 0, "seq": identifier, "payload": size}
+    out: dict[str, Values] = {"src_port": kind, "dst_port": 0, "seq": identifier, "payload": size}
     requests = emit(calls, p.ICMP, calls.start, True, **out)
     calls = calls[heard & (kind == ECHO)]
-    back = {"src_port": 0, "dst_port": 0, "seq": calls.client_port}
+    back: dict[str, Values] = {"src_port": 0, "dst_port": 0, "seq": calls.client_port}
     back["payload"] = size[heard & (kind == ECHO)]
     return together(requests, emit(calls, p.ICMP, _answer_time(dice, calls), False, **back))
 

@@ -35,7 +35,7 @@ class Dice:
         return self.rng.random(count) < probability
 
     def pick(self, options: Sequence[T]) -> T:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def whole(self, low: int, high: int) -> int:
         return int(self.rng.integers(low, high + 1))
@@ -84,13 +84,14 @@ class Dice:
 
     def among(self, population: Array, count: int, skew: float = 0.0) -> Array:
         """Draw with replacement; with skew, a few members are far busier than the rest."""
-        return population[(len(population) * self.rng.random(count) ** (1 + skew)).astype(int)]
+        return population.take((len(population) * self.rng.random(count) ** (1 + skew)).astype(int))
 
     def ephemeral(self, count: int) -> Array:
         if self.chance(0.5):
             return self.rng.integers(32768, 61000, count)
         low = self.pick((1025, 32768, 49152))
-        return low + (self.whole(0, 9000) + np.arange(count) * self.whole(1, 2)) % (65536 - low)
+        ports: Array = self.whole(0, 9000) + np.arange(count) * self.whole(1, 2)
+        return low + ports % (65536 - low)
 
     def port(self, usual: Sequence[int], odd: float = 0.15) -> int:
         """One of the usual ports, or with some probability any port at all."""

@@ -140,7 +140,7 @@ def _trait(address: Array, options: int) -> Array:
 
 
 def round_trips(dice: Dice, calls: Calls) -> Array:
-    return dice.round_trip * (0.5 + _trait(calls.client + calls.server, 100) / 60)
+    return dice.round_trip * (0.5 + _trait(np.add(calls.client, calls.server), 100) / 60)
 
 
 def emit(calls: Calls, protocol: int, time: Array, from_client: Values, **columns: Values) -> Table:

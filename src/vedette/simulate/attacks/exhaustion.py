@@ -91,7 +91,7 @@ def slow_headers(dice: Dice) -> Table:
 
 
 def slow_body(dice: Dice) -> Table:
-    """Whole headers come first, so the opening is longer, and the body comes a byte or so a time."""
+    """Whole headers come first, so the opening is longer, and the body comes byte by byte."""
     return _trickle(dice, dice.log(250, 700), dice.pick((1, 1, dice.log(1, 30))))
 
 

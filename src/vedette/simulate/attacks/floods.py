@@ -144,7 +144,9 @@ def reflection(service: str) -> Callable[[Dice], Table]:
         )
         source = dice.among(reflectors, requests, dice.pick((0, 1, 3)))
         source_port: Values = REFLECTOR_PORTS.get(service) or dice.port(_OTHER_REFLECTORS, 0.3)
-        port = dice.pick((dice.port((80, 443, 4444), 0.5), dice.rng.integers(1, 65536, requests)))
+        port: Values = dice.port((80, 443, 4444), 0.5)
+        if dice.chance(0.5):
+            port = dice.rng.integers(1, 65536, requests)
         calls = Calls.of(
             dice, np.zeros(requests), source, _targets(dice, requests), port, source_port
         )

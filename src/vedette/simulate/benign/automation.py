@@ -5,7 +5,7 @@ import numpy as np
 from vedette.records.packets import Table
 from vedette.simulate import datagrams, logins, tcp
 from vedette.simulate.benign.services import rounds
-from vedette.simulate.dice import WEB_PORTS, Array, Dice
+from vedette.simulate.dice import WEB_PORTS, Array, Dice, Values
 from vedette.simulate.wire import Calls, Talk, each, greeting, together
 
 
@@ -82,7 +82,7 @@ def idle_connections(dice: Dice) -> Table:
     talk += Talk(each(calls), dice.around(400, 0.3, count), dice.around(300, 0.4, count))
     rows, size = each(calls, dice.count(1, 4000 // count)), dice.log(2, 80)
     pause = _intervals(dice, dice.log(5, 90), len(rows))
-    talk += Talk(rows, size, dice.pick((size, size, dice.logs(2, 900, len(rows)))), pause)
+    talk += Talk(rows, size, size if dice.chance(0.65) else dice.logs(2, 900, len(rows)), pause)
     return tcp.converse(dice, calls, talk, tcp.STAYS_OPEN)
 
 
@@ -122,7 +122,7 @@ def data_channels(dice: Dice) -> Table:
 def mail_server(dice: Dice) -> Table:
     count = dice.count(20, 400)
     peers = dice.among(dice.strangers(count), count, 2)
-    ends = (dice.host, peers) if dice.chance(0.5) else (peers, dice.host)
+    ends: tuple[Values, Values] = (dice.host, peers) if dice.chance(0.5) else (peers, dice.host)
     calls = Calls.of(dice, dice.arrivals(count, dice.log(0.02, 30)), *ends, 25)
     dead = dice.chances(dice.between(0, 0.25), count)
     talk = logins.log_in(dice, calls[~dead], logins.MAIL, 1, dice.log(0.005, 0.5))

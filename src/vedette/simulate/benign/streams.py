@@ -7,7 +7,7 @@ import numpy as np
 from vedette.records import packets as p
 from vedette.records.packets import Table
 from vedette.simulate import datagrams, tcp
-from vedette.simulate.dice import Dice
+from vedette.simulate.dice import Dice, Values
 from vedette.simulate.wire import FROM_CLIENT, Calls, Talk, each, emit, greeting, together
 
 
@@ -88,7 +88,9 @@ def peer_to_peer(dice: Dice) -> Table:
     start = dice.arrivals(count, dice.log(0.2, 150))
     alive = peer * 7919 % 100 < dice.between(8, 80)
     inbound = dice.chance(0.2)
-    ends = (peer, dice.host, usual) if inbound else (dice.host, peer, port)
+    ends: tuple[Values, Values, Values] = (
+        (peer, dice.host, usual) if inbound else (dice.host, peer, port)
+    )
     if dice.chance(0.5):
         calls = Calls.of(dice, start, *ends, port if inbound else dice.pick((usual, 40_000)))
         rows = each(calls, dice.logs(1, 4, count).astype(int))
