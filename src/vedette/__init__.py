@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vedette.errors import VedetteError as VedetteError
     from vedette.features.flows.meter import flows as flows
+    from vedette.sensor.scan import scan as scan
 
 __version__ = "0.1.0"
 
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "VedetteError": "vedette.errors",
     "flows": "vedette.features.flows.meter",
+    "scan": "vedette.sensor.scan",
 }
 
 

@@ -100,7 +100,7 @@ def _compact(
                 # A parent holds at least its child's evidence, so only a clock set back loses one.
                 parent = new_window[window.lineage[kind]]
                 window.lineage[kind] = parent if parent >= 0 else new_window[row]
-        key = index.window_key(np.int64(window.kind), window, window.port, window.protocol)
+        key = index.window_key(int(np.int64(window.kind)), window, window.port, window.protocol)
         index.fill(tables.window_index, *index.find_window(tables, key), meter.windows)
         if window.due:
             entry = tables.pending[meter.pending]

@@ -57,7 +57,7 @@ def insert(index: Table, digest: np.uint64, row: int) -> None:
 
 @step
 def host_digest(keys: Table, hi: np.uint64, lo: np.uint64, extra: int) -> np.uint64:
-    return mix(mix(hi ^ keys[0], lo ^ keys[1]) ^ np.uint64(extra), keys[2])
+    return np.uint64(mix(mix(hi ^ keys[0], lo ^ keys[1]) ^ np.uint64(extra), keys[2]))
 
 
 @step
@@ -118,7 +118,7 @@ def window_key(kind: int, ends: Row, port: int, protocol: int) -> Key:
 @step
 def window_digest(keys: Table, key: Key) -> np.uint64:
     source = host_digest(keys, key[0], key[1], key[4] << 16 | key[5] << 8 | key[6])
-    return mix(source ^ key[2], key[3] ^ keys[3])
+    return np.uint64(mix(source ^ key[2], key[3] ^ keys[3]))
 
 
 @step

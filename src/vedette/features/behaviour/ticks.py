@@ -102,4 +102,4 @@ def _copy_out(tables: Tables, out: Snapshots, window: Row, flush: bool) -> bool:
     window.fresh_connections, window.fresh_packets = young, 0
     meter.snapshots += 1
     meter.members = end + context.standouts
-    return young * 8 > context.sampled
+    return bool(young * 8 > context.sampled)

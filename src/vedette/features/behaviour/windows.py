@@ -54,7 +54,7 @@ def _obtain(tables: Tables, connection: Row, kind: int) -> int:
     row = index.row_in(tables.window_index, slot)
     if row >= 0 and 0 <= meter.now - tables.windows[row].last <= t.MEMORY:
         return row
-    row = meter.windows
+    row = int(meter.windows)
     meter.windows += 1
     index.fill(tables.window_index, slot, digest, row)
     window = tables.windows[row]

@@ -1,0 +1,52 @@
+"""`vedette scan`: captures to incidents."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vedette.cli import options
+
+app = typer.Typer()
+
+
+@app.command()
+def scan(
+    captures: options.Captures,
+    eve: Annotated[
+        Path | None,
+        typer.Option("--eve", metavar="OUT", help="Write each incident as a Suricata EVE alert."),
+    ] = None,
+    in_json: options.Json = False,
+    model: options.ModelFolder = None,
+    config: options.Config = None,
+    force: options.Force = False,
+) -> None:
+    """Find the attacks in captures, and say who, when and why."""
+    from vedette.capture import Captures
+    from vedette.cli.reading import exit_if_damaged, reading
+    from vedette.cli.results import print_scan
+    from vedette.config import load_settings
+    from vedette.detect.model import load_model
+    from vedette.files import check_output, whole_file
+    from vedette.outputs.eve import alert_record, eve_line
+    from vedette.records.addresses import direction_of, prefix_set
+    from vedette.sensor.pipeline import Pipeline
+    from vedette.sensor.scan import run_scan
+
+    settings = load_settings(config)
+    reader = Captures(captures)
+    if eve:
+        check_output(eve, force=force, inputs=[*reader.files, *filter(None, [config])])
+    chosen = load_model(model or settings.detection.model)
+    with reading(reader) as batches:
+        pipeline = Pipeline(chosen, settings.detection, updates=False)
+        result = run_scan(reader, batches, pipeline, settings)
+    if eve:
+        home = prefix_set(settings.network.home_networks)
+        with whole_file(eve) as scratch, scratch.open("w") as file:
+            for incident in result.incidents:
+                record = alert_record(incident, direction=direction_of(incident, home))
+                print(eve_line(record), file=file)
+    print_scan(result, in_json=in_json)
+    exit_if_damaged(reader.tally)

@@ -1,0 +1,41 @@
+"""The least evidence on which each family may be judged.
+
+These floors are far below any attack worth an alert, and decide nothing by themselves. They keep
+a detector from being taught, or asked, about the first few packets of something.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.detect.model import Matrix
+from vedette.features.behaviour import tables as t
+from vedette.features.behaviour.catalogue import FEATURES
+from vedette.records.taxonomy import DETECTED_FAMILIES, Family
+
+
+def ripeness(features: Matrix) -> NDArray[np.bool_]:
+    """For each window, a column for each of DETECTED_FAMILIES."""
+    f = np.ascontiguousarray(features).view(FEATURES).ravel()
+    kind, connections, fan, span = f["kind"], f["connections"], f["fan"], f["span"]
+    tcp, rate, packet_rate = f["transport"] == 0, f["connection_rate"], f["packet_rate"]
+
+    conversation, pair, sweep = kind == t.CONVERSATION, kind == t.PAIR, kind == t.SWEEP
+    on_a_service = conversation | (kind == t.SERVICE)
+    on_a_target = on_a_service | (kind >= t.TARGET)
+    from_a_source = sweep | (kind == t.SOURCE)
+
+    many_flows = (connections >= 100) & (rate >= 10)
+    many_packets = packet_rate >= 60
+    pulses = conversation & (f["most_bursts"] >= 8) & (f["burst_packets"] >= 40)
+    check_ins = np.maximum(connections, f["most_bursts"]) >= 15
+    requests = connections * np.maximum(f["turns"], 1) >= 100
+    floors = {
+        Family.NETWORK_DDOS: on_a_target & (many_flows | many_packets),
+        Family.REFLECTION_DDOS: on_a_target & ((connections >= 50) & (rate >= 5) | many_packets),
+        Family.APPLICATION_DDOS: on_a_service & tcp & (connections >= 8) & requests,
+        Family.LOW_RATE_DOS: on_a_service & tcp & (connections >= 30) & (span >= 8) | pulses,
+        Family.BOTNET: from_a_source & (fan >= 40) | conversation & check_ins & (span >= 60),
+        Family.SCAN: pair & (fan >= 15) | from_a_source & (fan >= 20),
+        Family.BRUTE_FORCE: tcp & (on_a_service | sweep) & (connections >= 10),
+    }
+    return np.stack([floors[family] for family in DETECTED_FAMILIES], axis=1)
