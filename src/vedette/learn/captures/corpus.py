@@ -1,0 +1,82 @@
+"""The corpus of real captures: a folder with a MANIFEST.tsv that labels each file."""
+
+import csv
+import re
+from dataclasses import dataclass
+from ipaddress import ip_network
+from pathlib import Path
+
+import numpy as np
+
+from vedette.capture import Captures
+from vedette.errors import VedetteError
+from vedette.records.addresses import Network
+from vedette.records.labels import Label, truth_of
+from vedette.records.packets import TCP, UDP
+from vedette.records.recordings import Recording, join_packets
+from vedette.records.taxonomy import REFLECTOR_PORTS, SUBTYPES, Family
+
+_COLUMNS = (
+    *("file", "family", "also_right", "grade", "subtype", "source"),
+    *("victim", "attackers", "repo", "licence", "note"),
+)
+# The first of these words that is in the manifest's name for a subtype gives ours.
+_SUBTYPE_WORDS = {
+    Family.NETWORK_DDOS: {kind: f"{kind}-flood" for kind in ("syn", "ack", "udp", "icmp")},
+    Family.REFLECTION_DDOS: {**{name: name for name in REFLECTOR_PORTS}, "": "other"},
+    Family.APPLICATION_DDOS: {"flood": "request-flood"},
+    Family.LOW_RATE_DOS: {"headers": "slow-headers", "slowloris": "slow-headers"},
+    Family.BOTNET: {"inbound": "", "scan": "spreading", "beacon": "beacon-new-connections"},
+    Family.SCAN: {"portscan": "port-scan", "sweep": "host-sweep"},
+    Family.BRUTE_FORCE: {"spray": "spraying", "": "guessing"},
+}
+_PROTOCOLS = {"syn-flood": TCP, "udp-flood": UDP, **dict.fromkeys(REFLECTOR_PORTS, UDP)}
+
+
+@dataclass(frozen=True)
+class Capture:
+    name: str
+    source: str  # captures from one source share a network, so they are held out together
+    credit: str
+    grade: str  # "clear", "hard" or "benign"
+    families: tuple[Family, ...]  # each is a right answer; none if benign
+    subtype: str  # empty for behaviour that no subtype covers, which is not trained on
+    label: Label | None
+    recording: Recording
+
+
+def read_corpus(folder: Path) -> list[Capture]:
+    manifest = folder / "MANIFEST.tsv"
+    if not manifest.is_file():
+        raise VedetteError(f"{folder} is not a corpus of captures: it has no {manifest.name}")
+    with manifest.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE, restval="")
+        if missing := [name for name in _COLUMNS if name not in (rows.fieldnames or ())]:
+            raise VedetteError(f"{manifest} has no column {missing[0]!r}")
+        return [_capture(folder, row) for row in rows]
+
+
+def _capture(folder: Path, row: dict[str, str]) -> Capture:
+    packets = join_packets(Captures(folder / row["file"]))
+    about = (row["file"], row["source"], f"{row['repo']} ({row['licence']})")
+    if row["family"] == "benign":
+        return Capture(*about, "benign", (), "", None, Recording.benign(packets))
+    names = list(filter(None, (row["family"], row["also_right"])))
+    if strange := {*names} - {*_SUBTYPE_WORDS}:
+        raise VedetteError(f"{row['file']} is labelled {min(strange)!r}, which is no family")
+    families = tuple(map(Family, names))
+    words = _SUBTYPE_WORDS[families[0]]
+    subtype = next((words[word] for word in words if word in row["subtype"]), "")
+    if subtype == "beacon-new-connections" and row["note"].startswith("one "):
+        subtype = "beacon-one-connection"
+    assert not subtype or subtype in SUBTYPES
+    label = Label(subtype or families[0], _networks(row["attackers"]), _networks(row["victim"]))
+    truth = truth_of(packets, [label])
+    if not label.attackers and subtype in _PROTOCOLS:  # the victim's other traffic is not hostile
+        truth = np.where(packets["protocol"] == _PROTOCOLS[subtype], truth, 0).astype(np.int8)
+    return Capture(*about, row["grade"], families, subtype, label, Recording(packets, truth))
+
+
+def _networks(text: str) -> tuple[Network, ...]:
+    found = re.findall(r"\d+\.\d+\.\d+\.\d+(?:/\d+)?", text)
+    return tuple(ip_network(network, strict=False) for network in found)

@@ -1,0 +1,153 @@
+"""Labelled recordings as rows to train on."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import chain
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vedette.config.detection import DetectionSettings
+from vedette.detect.model import GATE, Matrix
+from vedette.detect.ripeness import ripeness
+from vedette.features.behaviour import tables as t
+from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.features.behaviour.describe import describe
+from vedette.features.behaviour.tables import Snapshots
+from vedette.features.behaviour.tracker import Tracker
+from vedette.records.labels import address_key
+from vedette.records.packets import Table
+from vedette.records.recordings import TRUTHS, Recording, family_of
+from vedette.records.taxonomy import DETECTED_FAMILIES, Family
+
+STAGES = (*map(str, DETECTED_FAMILIES), GATE)
+"""The order of the columns of `Examples.targets`."""
+IGNORED = -1
+
+_HOSTILE, _HARMLESS = 0.6, 0.2  # shares of a sample; between them a window teaches nothing
+_KIND = COLUMNS.index("kind")
+_STAGE_OF = np.array([IGNORED, *(tuple(Family).index(family_of(truth)) for truth in TRUTHS[1:])])
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Matrix
+    targets: NDArray[np.int8]  # for each of STAGES: 1, 0 or IGNORED
+    truth: NDArray[np.int8]  # an index into TRUTHS
+    weights: Matrix
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def __getitem__(self, rows: Table) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Examples"]) -> Self:
+        empty = (np.empty((0, len(COLUMNS)), "f4"), np.empty((0, len(STAGES)), "i1"))
+        every = [cls(*empty, np.empty(0, "i1"), np.empty(0, "f4")), *parts]
+        return cls(*(np.concatenate([getattr(e, f.name) for e in every]) for f in fields(cls)))
+
+    def weighted(self, factor: float) -> Self:
+        return type(self)(
+            self.features, self.targets, self.truth, self.weights * np.float32(factor)
+        )
+
+    def thinned(self, most: int, rng: np.random.Generator) -> Self:
+        """At most so many of one recording's rows, shared fairly among truths and kinds of window.
+
+        Their weights add up to the root of their number: a long capture counts for more than a
+        short one, but cannot drown it.
+        """
+        order = rng.permutation(len(self))
+        group = self.truth[order].astype(int) * t.KINDS + self.features[order, _KIND].astype(int)
+        by_group = np.argsort(group, kind="stable")
+        rank = np.arange(len(self)) - np.searchsorted(group[by_group], group[by_group])
+        kept = self[np.sort(order[by_group[np.argsort(rank, kind="stable")[:most]]])]
+        return kept.weighted(max(len(kept), 1) ** -0.5)
+
+
+def room_for(packets: Table) -> DetectionSettings:
+    """Tables that a recording cannot fill, and so give the usual results, but are quick to make."""
+    usual, most = DetectionSettings(), len(packets) + 4096
+    return DetectionSettings(
+        max_connections=min(most, usual.max_connections),
+        max_windows=min(t.KINDS * most, usual.max_windows),
+    )
+
+
+def examples_of(recording: Recording, also_right: Sequence[Family] = ()) -> Examples:
+    """Every ripe window. A family that is `also_right` is taught neither way on hostile ones."""
+    oracle = _Oracle(recording) if recording.truth.any() else None
+    parts = []
+    for snapshots in _snapshots(recording.packets):
+        features = describe(snapshots)
+        truth, share = oracle.judge(snapshots) if oracle else np.zeros((2, len(features)), np.int8)
+        parts.append(_teach(features, truth, share, also_right))
+    return Examples.joined(parts)
+
+
+def _snapshots(packets: Table) -> Iterator[Snapshots]:
+    tracker = Tracker(room_for(packets))
+    return chain(tracker.feed(packets), tracker.flush())
+
+
+def _teach(features: Matrix, truth: Table, share: Table, also_right: Sequence[Family]) -> Examples:
+    ripe = ripeness(features)
+    ripe = np.column_stack([ripe, ripe.any(axis=1)])
+    kind = features[:, _KIND]
+    # A victim's replies to a flood look like a sweep, and must not be taken for one.
+    harmless = (share < _HARMLESS) | (truth < 0) & np.isin(kind, (t.PAIR, t.SWEEP, t.SOURCE))
+    hostile = (share >= _HOSTILE) & (truth > 0)
+    # An infected host's label covers its ordinary conversations too.
+    hostile &= (truth != TRUTHS.index("spreading")) | (kind != t.CONVERSATION)
+
+    targets = np.where(ripe & (harmless | hostile)[:, None], 0, IGNORED).astype(np.int8)
+    rows = np.flatnonzero(hostile)
+    own = _STAGE_OF[truth[rows]]
+    targets[rows, own] = targets[rows, -1] = np.where(ripe[rows, own], 1, IGNORED)
+    for family in also_right:
+        targets[rows, STAGES.index(family)] = IGNORED
+    truth = (truth * hostile).astype(np.int8)
+    examples = Examples(features, targets, truth, np.ones(len(truth), np.float32))
+    return examples[(targets != IGNORED).any(axis=1)]
+
+
+class _Oracle:
+    """Gives a connection the truth of the first packet between its hosts since it began."""
+
+    def __init__(self, recording: Recording) -> None:
+        packets = recording.packets
+        self._origin = int(packets["time"].min())
+        pair, direction = _pairs(packets)
+        self._pairs, rank = np.unique(pair, return_inverse=True)
+        places = self._places(rank, packets["time"])
+        order = np.argsort(places, kind="stable")
+        self._sorted, self._truth = places[order], (recording.truth * direction)[order]
+
+    def _places(self, rank: Table, time: Table) -> Table:
+        milliseconds = ((time - self._origin) // 10**6).clip(0, (1 << 38) - 1)
+        return rank.astype(np.int64) << 38 | milliseconds  # type: ignore[no-any-return]
+
+    def judge(self, snapshots: Snapshots) -> tuple[Table, Table]:
+        """For each window: its commonest truth besides benign, and that truth's share."""
+        pair, direction = _pairs(snapshots.connections)
+        rank = np.searchsorted(self._pairs, pair).clip(0, len(self._pairs) - 1)
+        found = np.searchsorted(self._sorted, self._places(rank, snapshots.connections["start"]))
+        found = found.clip(0, len(self._sorted) - 1)
+        found -= self._sorted[found] >> 38 > rank
+        truth = self._truth[found] * direction
+
+        at, sampled = snapshots.context["at"], snapshots.context["sampled"]
+        values = np.unique(np.append(truth, 0))
+        counts = np.cumsum(np.append(0, truth)[:, None] == values, axis=0) * (values != 0)
+        shares = (counts[at + sampled] - counts[at]) / sampled[:, None]
+        return values[shares.argmax(axis=1)], shares.max(axis=1)
+
+
+def _pairs(rows: Table) -> tuple[Table, Table]:
+    """A key that is the same both ways, and 1 or -1 for the way."""
+    source, target = (address_key(rows[f"{e}_hi"], rows[f"{e}_lo"]) for e in ("src", "dst"))
+    pair = address_key(np.minimum(source, target), np.maximum(source, target) + rows["protocol"])
+    return pair, np.where(source <= target, 1, -1).astype(np.int8)

@@ -1,0 +1,53 @@
+"""Ensembles as model folders: ONNX graphs to run, and LightGBM's text to train further."""
+
+import io
+import lzma
+from pathlib import Path
+from timeit import timeit
+from typing import Any
+
+import lightgbm
+import numpy as np
+from onnxmltools import convert_lightgbm
+from onnxmltools.convert.common.data_types import FloatTensorType
+
+from vedette.detect.folder import read_file, write_folder
+from vedette.detect.model import DEFAULT_MODEL, NORMAL, Stage, graph_scorer, load_model, select
+from vedette.learn.captures.boosting import Ensemble
+
+_TIMED_ROWS = 50  # copies of each normal window
+
+
+def save(ensemble: Ensemble, folder: Path, *, force: bool, **facts: Any) -> None:
+    """`facts` are further fields of the manifest."""
+    normal = io.BytesIO()
+    np.save(normal, ensemble.normal)
+    files, stages = {NORMAL: normal.getvalue()}, {}
+    for name, stage in ensemble.stages.items():
+        booster = ensemble.boosters[name]
+        files[f"{name}.onnx"] = graph = _graph(name, booster, stage)
+        files[f"{name}.trees.xz"] = lzma.compress(booster.model_to_string().encode())
+        stages[name] = stage.model_copy(update={"microseconds": _cost(ensemble, stage, graph)})
+    manifest = ensemble.manifest(**facts).model_copy(update={"stages": stages})
+    write_folder(folder, manifest, files, force=force)
+
+
+def load(folder: Path | None = None) -> Ensemble:
+    model = load_model(folder)
+    manifest, boosters = model.manifest, {}
+    for name in manifest.stages:
+        packed = read_file(folder or DEFAULT_MODEL, manifest, f"{name}.trees.xz")
+        boosters[name] = lightgbm.Booster(model_str=lzma.decompress(packed).decode())
+    return Ensemble(boosters, manifest.stages, manifest.unknown_threshold, model.normal)
+
+
+def _graph(name: str, booster: lightgbm.Booster, stage: Stage) -> bytes:
+    inputs = [("features", FloatTensorType([None, len(stage.columns)]))]
+    return bytes(convert_lightgbm(booster, name, inputs, zipmap=False).SerializeToString())
+
+
+def _cost(ensemble: Ensemble, stage: Stage, graph: bytes) -> float:
+    windows = np.tile(np.concatenate(ensemble.normal), (_TIMED_ROWS, 1))
+    scorer, rows = graph_scorer(graph, "a new graph"), select(windows, stage.columns)
+    scorer(rows)
+    return round(timeit(lambda: scorer(rows), number=3) / 3 / len(rows) * 1e6, 2)
