@@ -70,6 +70,8 @@ def _of_incident() -> Column[int]:
     return Column("incident", ForeignKey("incidents.key", ondelete="CASCADE"), primary_key=True)
 
 
+_FILTERS = ("open", "family", "subtype", "site", "sensor", "direction", "end")
+
 incidents = origin_table(
     "incidents",
     *required(_Ordered, "id"),
@@ -86,8 +88,11 @@ incidents = origin_table(
     Index(None, "open", "start"),
     Index(None, "family", "start"),
     Index(None, "subtype", "start"),
-    Index(None, "severity", "start"),
     Index(None, "sensor", "start"),
+    Index(None, "open", "severity"),
+    # These hold every column that can be searched, so that no search reads a body in vain.
+    Index("incidents_in_time", "severity", "start", "key", *_FILTERS),
+    Index("incidents_in_size", "packets", "key", "severity", "start", *_FILTERS),
 )
 
 incident_hosts = Table(
@@ -118,6 +123,7 @@ blocks = origin_table(
     *required(Boolean, "enforced"),
     Column("lifted", BigInteger),
     UniqueConstraint("id", "site", "sensor"),
+    Index(None, "start"),
     Index(None, "expires"),
     Index(None, "incident"),
 )
