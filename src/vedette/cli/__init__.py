@@ -6,6 +6,9 @@ messages to standard error. The exit status is 0 when the job was done, 1 on fai
 wrong usage.
 """
 
+import atexit
+import gc
+import os
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -47,6 +50,10 @@ def _root(
 
 
 def main() -> None:
+    # Imports make many objects that never die, and idle BLAS threads spin: both slow short runs.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         app(prog_name="vedette")
     except VedetteError as error:
