@@ -1,0 +1,140 @@
+"""Time `vedette flows` and `vedette scan` beside their peers, as whole processes.
+
+    python -m benchmarks.speed PATH/make_load.py [CASE...] [--keep DIR] [--runs N]
+
+Needs GNU time, editcap, gzip, xz and zstd, and 12 GB of temporary space. A peer that is not
+installed (nfpcapd, Suricata, NFStream) is named and left out. Programs take turns, and each one's
+fastest run is reported, so the file is in the page cache and the kernels are compiled.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks.shapes import SHAPES
+
+MIXED = 10_000_000
+VEDETTE = [sys.executable, "-m", "vedette"]
+NFSTREAM = (
+    "import sys, nfstream; "
+    "sum(1 for _ in nfstream.NFStreamer(sys.argv[1], statistical_analysis=True, n_dissections=0))"
+)
+# Each runs in an empty folder, with the capture in place of {}.
+PROGRAMS = {
+    "flows": [*VEDETTE, "flows", "{}", "-o", "flows.parquet"],
+    "flows-csv": [*VEDETTE, "flows", "{}", "-o", "flows.csv"],
+    "scan": [*VEDETTE, "scan", "{}", "--json"],
+    "nfpcapd": ["nfpcapd", "-r", "{}", "-w", "."],
+    "suricata": ["suricata", "-r", "{}", "-k", "none", "-S", os.devnull, "--runmode", "single"],
+    "nfstream": [sys.executable, "-c", NFSTREAM, "{}"],
+    **{tool: [tool, "-t", "{}"] for tool in ("gzip", "xz", "zstd")},  # decompression alone
+}
+
+
+@dataclass(frozen=True)
+class Case:
+    packets: int
+    make: Callable[[Path], object]
+    others: tuple[str, ...] = ()  # programs besides `flows` and `scan`
+
+
+def cases(make_load: Path, keep: Path) -> dict[str, Case]:
+    def load(shape: str, packets: int, path: Path, seed: int = 0) -> Path:
+        if not path.exists():
+            command = [sys.executable, make_load, shape, str(packets), path, f"--seed={seed}"]
+            subprocess.run(command, check=True)
+        return path
+
+    def mixed() -> Path:
+        return load("mixed", MIXED, keep / "mixed.pcap")
+
+    def flood() -> Path:
+        return load("flood", MIXED // 2, keep / "flood.pcap")
+
+    def edit(path: Path, *options: str) -> None:
+        subprocess.run(["editcap", *options, mixed(), path], check=True)
+
+    def split(folder: Path) -> None:
+        folder.mkdir()
+        edit(folder / "part.pcap", "-F", "pcap", "-c", str(MIXED // 1000))
+
+    def compressed(tool: str, *options: str) -> Case:
+        def make(path: Path) -> None:
+            with path.open("wb") as file:
+                subprocess.run([tool, "-c", *options, mixed()], stdout=file, check=True)
+
+        return Case(MIXED, make, (tool,))
+
+    peers = ("nfpcapd", "suricata", "nfstream")
+    return {
+        "mixed": Case(MIXED, lambda path: path.symlink_to(mixed()), ("flows-csv", *peers)),
+        "flood": Case(MIXED // 2, lambda path: path.symlink_to(flood()), ("nfpcapd",)),
+        "small": Case(1000, lambda path: load("mixed", 1000, path)),
+        "other-seed": Case(MIXED, lambda path: load("mixed", MIXED, path, seed=1)),
+        "pcapng": Case(MIXED, lambda path: edit(path, "-F", "pcapng")),
+        "1000-files": Case(MIXED, split),
+        "gzip": compressed("gzip"),
+        "xz": compressed("xz", "-0"),
+        "zstd": compressed("zstd"),
+        **{name: Case(shape.packets, shape.write) for name, shape in SHAPES.items()},
+    }
+
+
+def measure(program: str, capture: Path) -> tuple[float, float, float]:
+    """Give one run's wall seconds, processor seconds and peak resident megabytes."""
+    command = [str(capture) if word == "{}" else word for word in PROGRAMS[program]]
+    with tempfile.TemporaryDirectory() as folder:
+        timed = ["time", "-f", "%e %U %S %M", *command]
+        done = subprocess.run(timed, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{program} failed:\n{done.stderr}")
+    wall, user, system, kilobytes = map(float, done.stderr.splitlines()[-1].split())
+    return wall, user + system, kilobytes / 1000
+
+
+def installed(program: str) -> bool:
+    return bool(find_spec(program) if program == "nfstream" else shutil.which(PROGRAMS[program][0]))
+
+
+def run(name: str, case: Case, wanted: list[str], runs: int) -> None:
+    programs = [program for program in ("flows", "scan", *case.others) if program in wanted]
+    with tempfile.TemporaryDirectory() as folder:
+        case.make(capture := Path(folder) / name)
+        os.sync()
+        turns = [[measure(program, capture) for program in programs] for _ in range(runs)]
+    for program, results in zip(programs, zip(*turns, strict=True), strict=True):
+        wall, processor, memory = min(results)
+        figures = f"{wall:.2f} | {processor:.2f} | {case.packets / wall / 1e6:.2f} | {memory:.0f}"
+        print(f"| {name} | {program} | {figures} | {os.getloadavg()[0]:.1f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("make_load", type=Path, help="the script that writes the load captures")
+    parser.add_argument("cases", nargs="*", help="default: all of them")
+    parser.add_argument("--keep", type=Path, help="a folder for mixed.pcap and flood.pcap")
+    parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    if missing := [program for program in options.programs if not installed(program)]:
+        print(f"Not installed: {', '.join(missing)}", file=sys.stderr)
+    wanted = [program for program in options.programs if program not in missing]
+    with tempfile.TemporaryDirectory() as scratch:
+        known = cases(options.make_load, (options.keep or Path(scratch)).resolve())
+        if set(options.cases) - set(known):
+            parser.error(f"the cases are {', '.join(known)}")
+        print("| Input | Program | Wall s | CPU s | Million packets/s | Peak MB | Load |")
+        print("|---|---|--:|--:|--:|--:|--:|")
+        for name in options.cases or known:
+            run(name, known[name], wanted, options.runs)
+
+
+if __name__ == "__main__":
+    main()
