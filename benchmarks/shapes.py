@@ -1,4 +1,4 @@
-"""Captures of unusual traffic for `speed.py`: one frame, repeated with other addresses and ports."""
+"""Unusual traffic for `speed.py`: one frame, repeated with other addresses and ports."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
