@@ -3,3 +3,14 @@
 
 class VedetteError(Exception):
     """A failure the user can act on. The message names the cause and is shown as it is."""
+
+
+class RefusedError(VedetteError):
+    """The receiver of a message will never take it, so there is no use in sending it again."""
+
+
+def explain(error: OSError | VedetteError) -> str:
+    if isinstance(error, VedetteError):
+        return str(error)
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}"

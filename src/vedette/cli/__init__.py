@@ -18,7 +18,7 @@ import typer
 
 from vedette import __version__
 from vedette.cli import commands
-from vedette.errors import VedetteError
+from vedette.errors import VedetteError, explain
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -56,8 +56,5 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         app(prog_name="vedette")
-    except VedetteError as error:
-        sys.exit(f"vedette: {error}")
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"vedette: {place}{error.strerror or error}")
+    except (VedetteError, OSError) as error:
+        sys.exit(f"vedette: {explain(error)}")

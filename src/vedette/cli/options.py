@@ -15,6 +15,9 @@ Captures = Annotated[
 Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A TOML file.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an output that already exists.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+State = Annotated[
+    Path | None, typer.Option("--state", metavar="DIR", help="The folder of the knowledge base.")
+]
 ModelFolder = Annotated[
     Path | None, typer.Option("--model", metavar="DIR", help="A model made by `vedette train`.")
 ]

@@ -20,9 +20,13 @@ _MAX_WARNINGS = 20
 def reading(reader: Captures) -> Iterator[Iterator[Table]]:
     """Give the reader's batches, keeping the user informed on standard error."""
     batches = _with_progress(reader) if sys.stderr.isatty() else iter(reader)
-    with on_first_compile(_announce_compiling), closing(batches), _unwinding_on_termination():
+    with on_first_compile(announce_compiling), closing(batches), _unwinding_on_termination():
         yield batches
-    warnings = reader.tally.warnings
+    print_warnings(reader.tally)
+
+
+def print_warnings(tally: Tally) -> None:
+    warnings = tally.warnings
     for warning in warnings[:_MAX_WARNINGS]:
         print(f"vedette: warning: {warning}", file=sys.stderr)
     if len(warnings) > _MAX_WARNINGS:
@@ -45,7 +49,7 @@ def _unwinding_on_termination() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _announce_compiling() -> None:
+def announce_compiling() -> None:
     print("Compiling for this machine. This happens once, in under a minute.", file=sys.stderr)
 
 

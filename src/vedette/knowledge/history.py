@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from vedette.knowledge.database import insert_new, upsert
 from vedette.knowledge.schema import Origin, resources, risk, sensors
@@ -46,6 +46,22 @@ def risk_history(
         risk.c.time.between(since, until),
     )
     return [(time, value) for time, value in connection.execute(statement.order_by(risk.c.time))]
+
+
+def standing_scores(connection: Connection, origin: Origin, span: int) -> list[Score]:
+    """The latest value of each score that is not 0, from the last `span` of recorded risk."""
+    latest = select(risk.c.time).where(origin.owns(risk), risk.c.level == Level.NETWORK.value)
+    until = connection.scalar(latest.order_by(risk.c.time.desc()).limit(1)) or 0
+    recent = select(func.max(risk.c.key)).where(
+        origin.owns(risk), risk.c.level.in_(list(Level)), risk.c.time >= until - span
+    )
+    statement = select(risk).where(
+        risk.c.key.in_(recent.group_by(risk.c.level, risk.c.name)), risk.c.value > 0
+    )
+    return [
+        Score(Level(row.level), row.name, "", row.parent, 1.0, row.time, 0.0, row.value, ())
+        for row in connection.execute(statement)
+    ]
 
 
 def record_resources(

@@ -139,7 +139,7 @@ def find_incidents(
 ) -> list[StoredIncident]:
     """The latest first. For the next page, give the last one of this page as `after`."""
     order = (incidents.c.start, incidents.c.key)
-    conditions = _conditions(query)
+    conditions = conditions_of(query)
     if after:
         conditions.append(tuple_(*order) < (after.incident.start, after.key))
     # Sorting keys alone keeps the large bodies out of the sort.
@@ -147,12 +147,12 @@ def find_incidents(
     if limit is not None:
         keys = keys.order_by(*(column.desc() for column in order)).limit(limit)
     statement = select(incidents).where(incidents.c.key.in_(keys))
-    found = map(_stored, connection.execute(statement))
+    found = map(stored_incident, connection.execute(statement))
     return sorted(found, key=lambda stored: (stored.incident.start, stored.key), reverse=True)
 
 
 def count_incidents(connection: Connection, query: Query) -> int:
-    counted = select(func.count()).select_from(incidents).where(*_conditions(query))
+    counted = select(func.count()).select_from(incidents).where(*conditions_of(query))
     return connection.execute(counted).scalar_one()
 
 
@@ -163,7 +163,7 @@ def timeline(connection: Connection, key: int) -> list[Moment]:
     return [Moment(*row) for row in rows]
 
 
-def _conditions(query: Query) -> list[ColumnElement[bool]]:
+def conditions_of(query: Query) -> list[ColumnElement[bool]]:
     column = incidents.c
     exact = ("site", "sensor", "family", "subtype", "open", "direction")
     conditions = [column[n] == v for n in exact if (v := getattr(query, n)) is not None]
@@ -213,7 +213,7 @@ def _row(origin: Origin, event: IncidentEvent, way: Direction | None, now: int) 
     )
 
 
-def _stored(row: Row[Any]) -> StoredIncident:
+def stored_incident(row: Row[Any]) -> StoredIncident:
     direction = Direction(row.direction) if row.direction else None
     incident = incident_codec().validate_json(row.body)
     origin = Origin(row.site, row.sensor)

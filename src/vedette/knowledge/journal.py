@@ -1,4 +1,7 @@
-"""Changes that were announced but are not yet in the database."""
+"""Changes that were announced but are not yet in the database.
+
+The file keeps its space and is overwritten in place, so it still takes entries on a full disk.
+"""
 
 import os
 import threading
@@ -16,6 +19,7 @@ from vedette.records.incidents import IncidentEvent, Phase
 from vedette.records.responses import Block, Response
 
 MAX_PENDING = 50_000  # events, blocks and responses
+JOURNAL_BYTES = 4 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,11 +44,21 @@ def _codec() -> TypeAdapter[Changes]:
 
 
 def read_journal(folder: StateFolder) -> list[Changes]:
+    return _parse(_contents(folder))
+
+
+def _contents(folder: StateFolder) -> bytes:
+    try:
+        return folder.journal.read_bytes().rstrip(b"\0")
+    except FileNotFoundError:
+        return b""
+
+
+def _parse(contents: bytes) -> list[Changes]:
     entries = []
-    with suppress(FileNotFoundError), folder.journal.open("rb") as file:
-        for line in file:
-            with suppress(ValidationError):  # torn by a crash, so never announced
-                entries.append(_codec().validate_json(line))
+    for line in contents.split(b"\n"):
+        with suppress(ValidationError):  # torn by a crash, so never announced
+            entries.append(_codec().validate_json(line))
     return entries
 
 
@@ -54,13 +68,19 @@ class Journal:
     def __init__(self, folder: StateFolder) -> None:
         self.lost = 0  # changes that found the queue full
         self._folder = folder
-        self._pending = deque(read_journal(folder))
+        contents = _contents(folder)
+        self._pending, self._end = deque(_parse(contents)), len(contents)
+        self.inherited = len(self._pending)  # the entries that an earlier run left
         self._size = sum(map(len, self._pending))
         self._lock = threading.Lock()
-        self._file = open_private(folder.journal, os.O_WRONLY | os.O_APPEND)
+        self._file = open_private(folder.journal, os.O_WRONLY)
+        with suppress(OSError):
+            size = os.fstat(self._file).st_size
+            os.pwrite(self._file, bytes(max(JOURNAL_BYTES - size, 0)), size)
 
-    def __len__(self) -> int:
-        return self._size
+    @property
+    def entries(self) -> int:
+        return len(self._pending)
 
     def append(self, changes: Changes) -> None:
         """Queue changes. If the disk refuses them even with the reserve, they wait in memory."""
@@ -74,6 +94,8 @@ class Journal:
         with self._lock:
             self._pending.append(changes)
             self._size += len(changes)
+            if changes.routine and self._end > JOURNAL_BYTES // 8:
+                return
             while not self._write(line) and self._folder.spend_reserve():
                 pass
 
@@ -85,14 +107,20 @@ class Journal:
         """The first `count` entries are in the database."""
         with self._lock:
             self._size -= sum(len(self._pending.popleft()) for _ in range(count))
-            if not self._pending:
-                os.ftruncate(self._file, 0)
+            self.inherited = max(self.inherited - count, 0)
+            if not self._pending and self._end:
+                if self._end > JOURNAL_BYTES:
+                    os.ftruncate(self._file, JOURNAL_BYTES)
+                os.pwrite(self._file, bytes(min(self._end, JOURNAL_BYTES)), 0)
+                self._end = 0
 
     def close(self) -> None:
         os.close(self._file)
 
     def _write(self, line: bytes) -> bool:
         try:
-            return os.write(self._file, line) == len(line)
+            written = os.pwrite(self._file, line, self._end)
         except OSError:
             return False
+        self._end += written
+        return written == len(line)

@@ -48,6 +48,7 @@ def find_blocks(
     origin: Origin | None = None,
     *,
     expiring_after: int | None = None,
+    active_at: int | None = None,
     incident: str | None = None,
     limit: int | None = None,
 ) -> list[tuple[Origin, Block]]:
@@ -57,6 +58,8 @@ def find_blocks(
         statement = statement.where(origin.owns(blocks))
     if expiring_after is not None:
         statement = statement.where(blocks.c.expires > expiring_after)
+    if active_at is not None:
+        statement = statement.where(blocks.c.expires > active_at, blocks.c.lifted.is_(None))
     if incident:
         statement = statement.where(blocks.c.incident == incident)
     return [(Origin(row.site, row.sensor), _block(row)) for row in connection.execute(statement)]
@@ -78,6 +81,14 @@ def order_lift(
     """Ask a sensor to lift blocks. It obeys within a second, or when it next starts."""
     if rows := [origin.row(now, action="lift", subject=id, actor=actor) for id in ids]:
         connection.execute(insert(orders), rows)
+
+
+def order_block(
+    connection: Connection, origin: Origin, incident: str, actor: str, now: int
+) -> None:
+    """Ask a sensor to block an incident's proven attackers, even if its kind only alerts."""
+    row = origin.row(now, action="block", subject=incident, actor=actor)
+    connection.execute(insert(orders), row)
 
 
 def pending_orders(connection: Connection, origin: Origin) -> list[Order]:

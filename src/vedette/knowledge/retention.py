@@ -13,6 +13,7 @@ from vedette.config.knowledge import KnowledgeSettings
 from vedette.files import whole_file
 from vedette.knowledge import schema
 from vedette.knowledge.database import Database
+from vedette.knowledge.journal import JOURNAL_BYTES
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.state import RESERVE_BYTES, StateFolder, open_private
 from vedette.knowledge.windows import WindowFile, window_files
@@ -20,7 +21,7 @@ from vedette.records.packets import SECOND
 
 DAY = 86_400 * SECOND
 LOW_SPACE = 4 * RESERVE_BYTES  # with less than this free, no bulk rows are written
-_OVERHEAD = RESERVE_BYTES + (2 << 20)  # with SQLite's log and the small files
+_OVERHEAD = RESERVE_BYTES + JOURNAL_BYTES + (2 << 20)  # with SQLite's log and the small files
 _CHUNK = 1000
 
 # In the order in which the cap takes them, each with the setting that gives its age. Tables in
@@ -33,13 +34,17 @@ _TIERS = (
 
 
 class Retention:
-    """It touches only its own origin's rows, so sensors sharing a database keep their own ages."""
+    """On a server it touches only its origin's rows, so each sensor keeps its own ages."""
 
     def __init__(
-        self, folder: StateFolder, database: Database, origin: Origin, settings: KnowledgeSettings
+        self,
+        folder: StateFolder,
+        database: Database,
+        origin: Origin | None,
+        settings: KnowledgeSettings,
     ) -> None:
         self._folder, self._database = folder, database
-        self._origin, self._settings = origin, settings
+        self._origin, self._settings = None if database.embedded else origin, settings
         self.cap = settings.max_megabytes * 1_000_000
 
     def expire(self, now: int) -> None:
@@ -99,8 +104,9 @@ class Retention:
             condition &= ~table.c.open
         elif table is schema.blocks:
             condition &= table.c.expires < now
-        oldest = select(table if archive else table.c.key)
-        oldest = oldest.where(self._origin.owns(table), condition).order_by(table.c.stored)
+        if self._origin:
+            condition &= self._origin.owns(table)
+        oldest = select(table if archive else table.c.key).where(condition).order_by(table.c.stored)
         with self._database.transaction(write=True) as connection:
             rows = connection.execute(oldest.limit(_CHUNK)).mappings().all()
             if rows:

@@ -15,7 +15,7 @@ from vedette.errors import VedetteError
 from vedette.records.health import Status
 
 RESERVE_BYTES = 4 << 20
-_STATUS_BYTES = 32 << 10
+_STATUS_BYTES = 16 << 10
 
 
 def open_private(path: Path, flags: int) -> int:

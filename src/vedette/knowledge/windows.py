@@ -5,6 +5,7 @@ can go first. A file is named after its first and last traffic numbers.
 """
 
 import os
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 BENIGN, FLAGGED = "benign", "flagged"
+_FILE_ROWS = 30_000
 _KEY_FIELDS = ("time", "src_hi", "src_lo", "dst_hi", "dst_lo", "protocol", "port")
 _ROW_FIELDS = ("numbers", "windows", "features", "gate", "scores", "verdicts")
 
@@ -46,6 +48,35 @@ def thin(judged: Judgements, benign_per_second: int) -> Judgements:
     return replace(judged, **{name: getattr(judged, name)[keep] for name in _ROW_FIELDS})
 
 
+class WindowBuffer:
+    """Windows on their way to a file. One thread may add while another flushes."""
+
+    def __init__(self, folder: StateFolder, benign_per_second: int) -> None:
+        self._folder, self._benign_per_second = folder, benign_per_second
+        self._batches: list[Judgements] = []
+        self._rows = 0
+        self._lock = threading.Lock()
+
+    @property
+    def full(self) -> bool:
+        return self._rows >= _FILE_ROWS
+
+    def add(self, judged: Judgements) -> None:
+        """Windows are bulk: if the disk cannot keep up, they are left out."""
+        if self._rows < 4 * _FILE_ROWS:
+            kept = thin(judged, self._benign_per_second)
+            if len(kept.numbers):
+                with self._lock:
+                    self._batches.append(kept)
+                    self._rows += len(kept.numbers)
+
+    def flush(self, now: int, *, discard: bool = False) -> int:
+        """Give the number of bytes written."""
+        with self._lock:
+            batches, self._batches, self._rows = self._batches, [], 0
+        return 0 if discard or not batches else write_windows(self._folder, batches, now)
+
+
 def write_windows(folder: StateFolder, batches: Sequence[Judgements], now: int) -> int:
     """Write a file each of flagged and benign windows, and give their size in bytes."""
     import polars as pl
@@ -53,8 +84,6 @@ def write_windows(folder: StateFolder, batches: Sequence[Judgements], now: int) 
     alike: dict[object, list[Judgements]] = {}
     for batch in batches:
         alike.setdefault((batch.columns, batch.kinds), []).append(batch)
-    if not alike:
-        return 0
     frame = pl.concat(map(_frame, alike.values()), how="diagonal")
     flagged = pl.col("verdict") != BENIGN
     written = 0

@@ -63,3 +63,4 @@ class Status:
     enforced_blocks: int = 0
     risk: float = 0.0
     seconds: dict[str, float] = field(default_factory=dict)
+    site: str = "local"

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from vedette.records.addresses import Direction
+from vedette.records.incidents import IncidentEvent
+
 
 class Measure(StrEnum):
     BLOCK = "block"  # everything from one source to one target
@@ -81,6 +84,15 @@ class Order:
     """Something that an operator asked a sensor to do."""
 
     key: int
-    action: str  # "lift"
-    subject: str  # a block's id
+    action: str  # "lift" or "block"
+    subject: str  # the id of a block, or of an incident
     actor: str
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """An event as a live sensor announces it, once it is safely recorded."""
+
+    event: IncidentEvent
+    direction: Direction | None = None
+    response: Action | None = None  # DECIDE or ENFORCE, while the incident has an active block

@@ -1,0 +1,83 @@
+"""Lifting blocks from the command line. It says so only once the kernel has let go."""
+
+import getpass
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+from vedette.config import Settings
+from vedette.config.network import parse_prefix
+from vedette.errors import VedetteError
+from vedette.knowledge.database import Database
+from vedette.knowledge.journal import Changes
+from vedette.knowledge.responses import find_blocks, order_lift, record_changes
+from vedette.knowledge.schema import Origin
+from vedette.knowledge.state import StateFolder
+from vedette.records.addresses import prefix_set
+from vedette.records.responses import Block
+from vedette.respond.nftables import Nftables
+from vedette.respond.responder import Outcome
+
+Blocks: TypeAlias = list[tuple[Origin, Block]]
+
+_PATIENCE = 10  # seconds
+
+
+def choose_blocks(database: Database, names: Sequence[str]) -> Blocks:
+    """The active blocks that the names stand for; with no name, all of them."""
+    active = _active(database)
+    chosen: set[str] = set()
+    for name in map(str.strip, names):
+        matches = {block.id for _, block in active if name.lower() in (block.id, block.incident)}
+        with suppress(ValueError):
+            prefix = prefix_set([parse_prefix(name)])
+            matches |= {b.id for _, b in active if (b.rule.source or b.rule.target) in prefix}
+        if not matches:
+            raise VedetteError(f"no active block matches {name!r}; `vedette blocks` lists them")
+        chosen |= matches
+    return [pair for pair in active if not names or pair[1].id in chosen]
+
+
+def lift_blocks(
+    settings: Settings, folder: StateFolder, database: Database, blocks: Blocks
+) -> None:
+    actor = os.environ.get("SUDO_USER") or getpass.getuser()
+    status = folder.read_status()
+    if status and not folder.in_use():
+        origin = Origin(status.site, status.sensor)
+        with folder.held():
+            _lift_directly(settings, database, origin, [b for o, b in blocks if o == origin], actor)
+        blocks = [pair for pair in blocks if pair[0] != origin]
+    if not blocks:
+        return
+    with database.transaction(write=True) as connection:
+        for origin in {origin for origin, _ in blocks}:
+            ids = [block.id for owner, block in blocks if owner == origin]
+            order_lift(connection, origin, ids, actor, time.time_ns())
+    deadline, wanted = time.monotonic() + _PATIENCE, {block.id for _, block in blocks}
+    while any(block.id in wanted for _, block in _active(database)):
+        if time.monotonic() > deadline:
+            raise VedetteError("the sensor has not answered; it will lift them as soon as it can")
+        time.sleep(0.1)
+
+
+def _lift_directly(
+    settings: Settings, database: Database, origin: Origin, blocks: list[Block], actor: str
+) -> None:
+    if enforced := [block for block in blocks if block.enforced]:
+        firewall = Nftables(settings.response.table)
+        held = firewall.read().drops
+        firewall.remove([block for block in enforced if block.id in held])
+    outcome, now = Outcome(), time.time_ns()
+    for block in blocks:
+        outcome.lift(block, f"by {actor}", now, actor)
+    changes = Changes(blocks=tuple(outcome.blocks.values()), responses=tuple(outcome.responses))
+    with database.transaction(write=True) as connection:
+        record_changes(connection, origin, [changes], now)
+
+
+def _active(database: Database) -> Blocks:
+    with database.transaction() as connection:
+        return find_blocks(connection, active_at=time.time_ns())

@@ -1,0 +1,23 @@
+"""Results on standard output."""
+
+import json
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+from rich.console import Console, RenderableType
+
+
+def print_views(*views: RenderableType) -> None:
+    """With a blank line between them."""
+    console = Console(highlight=False, markup=False)
+    if not console.is_terminal:
+        console.width = 500  # so that a row is one line, to be copied or searched for
+    with console.capture() as shown:
+        for view in views:
+            console.print(view)
+            console.line()
+    print("\n".join(line.rstrip() for line in shown.get().rstrip().split("\n")))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(to_jsonable_python(value), indent=1))
