@@ -31,6 +31,17 @@ def vedette():
     return run
 
 
+@pytest.fixture
+def lab():
+    """Hosts in network namespaces with no route out."""
+    from tests.lab import made_lab, obstacle
+
+    if reason := obstacle():
+        pytest.skip(reason)
+    with made_lab() as made:
+        yield made
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("VEDETTE_NO_SKIPS") and reporter and reporter.stats.get("skipped"):

@@ -72,7 +72,7 @@ class Lab:
         return ["ip", "netns", "exec", self.namespace(host), *map(str, words)]
 
     def run(self, host, *words, **options):
-        options = {"capture_output": True, "text": True, "check": True, "timeout": 120, **options}
+        options = {"capture_output": True, "text": True, "check": True, "timeout": 60, **options}
         return subprocess.run(self.command(host, *words), **options)
 
     def start(self, host, *words, **options):
@@ -95,8 +95,8 @@ class Lab:
     def reaches(self, source, target):
         return result(self.traffic("fetch", source=source, target=target, count=1))["served"] == 1
 
-    def vedette(self, *arguments, **options):
-        return self.run("gateway", sys.executable, "-m", "vedette", *arguments, **options)
+    def vedette(self, *arguments, through=(), **options):
+        return self.run("gateway", *through, sys.executable, "-m", "vedette", *arguments, **options)
 
     def watch(self, folder, *arguments, config=HOME, interfaces=("wan",)):
         return Watch(self, folder, [*interfaces, *arguments], config)

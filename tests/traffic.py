@@ -60,12 +60,12 @@ def _pump(peer, megabytes, *, send):
             peer.recv_into(chunk, flags=socket.MSG_WAITALL)
 
 
-def fetch(source, target, count, rate=10, seconds=120, timeout=0.5, ask=True):
+def fetch(source, target, count, rate=10, seconds=120, timeout=0.5, ask=True, give_up=False):
     """Fetch the page on `count` new connections. Without `ask`, only connect."""
     start, waits, served_at, failed_at = time.time(), [], [], []
     for number in range(count):
         time.sleep(max(start + number / rate - time.time(), 0))
-        if (began := time.time()) > start + seconds:
+        if (began := time.time()) > start + seconds or (give_up and failed_at):
             break
         try:
             with socket.create_connection((target, PORT), timeout, (source, 0)) as peer:

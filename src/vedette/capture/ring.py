@@ -22,7 +22,7 @@ SNAP_BYTES = 320  # of each frame: enough for headers inside two tunnels
 
 _BLOCK_BYTES, _FRAME_BYTES = 256 << 10, 2048
 _BLOCKS_AT_ONCE = 32
-_SOL_PACKET, _SO_ATTACH_FILTER = 263, 26
+_SOL_PACKET, _SO_ATTACH_FILTER, _SO_TIMESTAMP = 263, 26, 29
 _ADD_MEMBERSHIP, _RX_RING, _STATISTICS, _VERSION, _IGNORE_OUTGOING = 1, 5, 6, 10, 23
 _V3, _PROMISCUOUS, _ALL_PROTOCOLS, _BPF_RETURN = 2, 1, 3, 6
 _GET_FLAGS, _UP, _LOOPBACK, _RUNNING = 0x8913, 0x1, 0x8, 0x40
@@ -117,6 +117,8 @@ class Ring:
         program = np.array([(_BPF_RETURN, 0, SNAP_BYTES)], "u2, u2, u4")
         pointer = struct.pack("HP", len(program), program.ctypes.data)
         self._socket.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, pointer)
+        # Packets are then stamped once, on arrival, so every capture of them agrees.
+        self._socket.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
         self._socket.setsockopt(_SOL_PACKET, _VERSION, _V3)
         size = blocks * _BLOCK_BYTES
         shape = (_BLOCK_BYTES, blocks, _FRAME_BYTES, size // _FRAME_BYTES, RETIRE_MILLISECONDS)
@@ -159,7 +161,7 @@ def _walk(data: Bytes, block: int, block_bytes: int, frames: Table) -> tuple[int
         frame = frames[index]
         start, hardware = le16(data, at + 24), le16(data, at + 56)
         skip = 0
-        if hardware == _HARDWARE_ETHERNET or hardware == _HARDWARE_LOOPBACK:
+        if hardware in (_HARDWARE_ETHERNET, _HARDWARE_LOOPBACK):
             frame.link = _LINK_ETHERNET
         elif hardware == _HARDWARE_RADIOTAP:
             frame.link = _LINK_RADIOTAP

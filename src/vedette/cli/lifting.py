@@ -1,4 +1,4 @@
-"""Lifting blocks from the command line. It says so only once the kernel has let go."""
+"""Lifting blocks from the command line."""
 
 import getpass
 import os
@@ -61,6 +61,12 @@ def lift_blocks(
         if time.monotonic() > deadline:
             raise VedetteError("the sensor has not answered; it will lift them as soon as it can")
         time.sleep(0.1)
+    status = folder.read_status()
+    for fault in status.faults if status and status.enforcing else ():
+        if fault.kind == "firewall":
+            raise VedetteError(
+                f"they are lifted, but the kernel may still hold them: {fault.message}"
+            )
 
 
 def _lift_directly(
@@ -68,6 +74,7 @@ def _lift_directly(
 ) -> None:
     if enforced := [block for block in blocks if block.enforced]:
         firewall = Nftables(settings.response.table)
+        firewall.check_access()
         held = firewall.read().drops
         firewall.remove([block for block in enforced if block.id in held])
     outcome, now = Outcome(), time.time_ns()

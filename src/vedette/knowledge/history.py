@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from vedette.knowledge.database import insert_new, upsert
 from vedette.knowledge.schema import Origin, resources, risk, sensors
+from vedette.knowledge.standings import keep_standings
 from vedette.knowledge.state import status_codec
 from vedette.records.health import Resources, Status
 from vedette.risk import Level, Score
@@ -15,6 +16,7 @@ _LATEST = 2**63 - 1
 
 
 def record_risk(connection: Connection, origin: Origin, scores: Iterable[Score], now: int) -> None:
+    scores = list(scores)
     rows = [
         origin.row(
             now,
@@ -28,6 +30,7 @@ def record_risk(connection: Connection, origin: Origin, scores: Iterable[Score],
         for score in scores
     ]
     insert_new(connection, risk, rows)
+    keep_standings(connection, origin, scores, now)
 
 
 def risk_history(
@@ -46,22 +49,6 @@ def risk_history(
         risk.c.time.between(since, until),
     )
     return [(time, value) for time, value in connection.execute(statement.order_by(risk.c.time))]
-
-
-def standing_scores(connection: Connection, origin: Origin, span: int) -> list[Score]:
-    """The latest value of each score that is not 0, from the last `span` of recorded risk."""
-    latest = select(risk.c.time).where(origin.owns(risk), risk.c.level == Level.NETWORK.value)
-    until = connection.scalar(latest.order_by(risk.c.time.desc()).limit(1)) or 0
-    recent = select(func.max(risk.c.key)).where(
-        origin.owns(risk), risk.c.level.in_(list(Level)), risk.c.time >= until - span
-    )
-    statement = select(risk).where(
-        risk.c.key.in_(recent.group_by(risk.c.level, risk.c.name)), risk.c.value > 0
-    )
-    return [
-        Score(Level(row.level), row.name, "", row.parent, 1.0, row.time, 0.0, row.value, ())
-        for row in connection.execute(statement)
-    ]
 
 
 def record_resources(

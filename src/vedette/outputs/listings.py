@@ -114,9 +114,9 @@ def status_view(status: Status, faults: Sequence[Fault], *, running: bool) -> Re
     verdict = Text("healthy", "bold green")
     if faults:
         verdict = Text(counted(len(faults), "fault") if running else "not running", "bold red")
-    mode = "blocks are enforced" if status.enforcing else "blocks are only decided"
+    mode = "with --enforce" if status.enforcing else "without --enforce"
     rows: list[tuple[str, str | Text]] = [("Fault", Text(fault.message, "red")) for fault in faults]
-    rows.append(("Started", f"{time_text(status.started)} UTC; {mode}"))
+    rows.append(("Started", f"{time_text(status.started)} UTC, {mode}"))
     for link in status.links:
         counts = f"{counted(link.packets, 'packet')}, {size_text(link.bytes)}"
         rows.append((link.name, f"{counts}; {link.dropped:,} lost, {link.skipped:,} not IP"))

@@ -46,6 +46,10 @@ class Nftables:
         self._claim: socket.socket | None = None
         self.rules = -1  # how many an intact table has
 
+    def check_access(self) -> None:
+        """Listing proves nothing: to those who may not look, a table does not exist."""
+        _run([f"add table {self._table}"], "--check")
+
     def claim(self) -> None:
         """Be the table's only keeper. An abstract socket's name has the same scope as a table's."""
         claim = socket.socket(socket.AF_UNIX)
@@ -121,7 +125,7 @@ class Nftables:
         _run(self._removal())
 
     def read(self) -> Held:
-        listing = _run([f"list table {self._table}"], "--json", missing_ok=True)
+        listing = _nft("--json", "list", "table", "inet", self._name, missing_ok=True)
         items = json.loads(listing)["nftables"] if listing else []
         drops = {}
         for item in items:
@@ -152,7 +156,7 @@ class Nftables:
             )
             counter = f"counter packets {block.dropped_packets:d} bytes {block.dropped_bytes:d}"
             for (place, key), extra in zip(self._places(block.rule), (counter, ""), strict=False):
-                elements.setdefault(place, []).append(f"{key} {options} {extra}")
+                elements.setdefault(place, []).append(f"{key} {extra} {options}")
         return [f"add {place} {{ {', '.join(listed)} }}" for place, listed in elements.items()]
 
 
@@ -164,11 +168,15 @@ def _address(text: str) -> str:
     return str(ip_address(ip_address(text).packed))
 
 
-def _run(lines: Sequence[str], *options: str, missing_ok: bool = False) -> str:
+def _run(lines: Sequence[str], *options: str) -> None:
+    _nft(*options, "--file", "-", script="\n".join([*lines, ""]))
+
+
+def _nft(*arguments: str, script: str = "", missing_ok: bool = False) -> str:
     try:
         done = subprocess.run(
-            ["nft", *options, "--file", "-"],
-            input="\n".join([*lines, ""]),
+            ["nft", *arguments],
+            input=script,
             capture_output=True,
             text=True,
             timeout=30,
@@ -184,4 +192,5 @@ def _run(lines: Sequence[str], *options: str, missing_ok: bool = False) -> str:
         raise VedetteError("changing the firewall needs CAP_NET_ADMIN")
     if missing_ok and "No such file or directory" in done.stderr:
         return ""
-    raise VedetteError(f"nft failed: {done.stderr.strip().partition(chr(10))[0][:300]}")
+    cause = done.stderr.strip().partition("\n")[0].rpartition("Error: ")[2]
+    raise VedetteError(f"nft failed: {cause[:300]}")

@@ -57,9 +57,9 @@ def open_sensor(
         if enforce:
             check_on_path(inspect(), interfaces, settings.network.home_networks)
             firewall = Nftables(settings.response.table)
+            firewall.check_access()
             firewall.claim()
             stack.callback(firewall.release)
-            firewall.read()
         stack.enter_context(folder.held())
         _warm_up(model)
         first = next_traffic_number(folder, time.time_ns())

@@ -7,7 +7,7 @@ import logging
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from vedette.config import Settings
 from vedette.errors import VedetteError, explain
@@ -48,6 +48,11 @@ class Dispatcher:
         self._home = prefix_set(settings.network.home_networks)
         self._keeper, self._clock = keeper, clock
         self._obeyed: list[Order] = []
+
+    @property
+    def outboxes(self) -> list[Outbox[Any]]:
+        """In the order in which an event passes them."""
+        return [self.responding, self.recording, *self.sinks]
 
     def announce(self, event: IncidentEvent) -> None:
         self.responding.put(event, routine=event.phase is Phase.UPDATE)

@@ -107,7 +107,7 @@ class Heartbeat:
         if trouble := dispatcher.responder.trouble or dispatcher.responder.doubt:
             yield Fault("firewall", "", trouble)
         yield from self._keeper.faults
-        for outbox in (dispatcher.responding, dispatcher.recording, *dispatcher.sinks):
+        for outbox in dispatcher.outboxes:
             if trouble := outbox.trouble:
                 yield Fault("output", outbox.name, f"{outbox.name}: {trouble}")
         for check in self.checks:

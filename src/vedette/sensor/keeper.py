@@ -15,6 +15,7 @@ from vedette.knowledge.incidents import Query, StoredIncident, find_incidents
 from vedette.knowledge.journal import Journal
 from vedette.knowledge.retention import DAY, LOW_SPACE, Retention
 from vedette.knowledge.schema import Origin
+from vedette.knowledge.standings import find_standings
 from vedette.knowledge.state import StateFolder
 from vedette.knowledge.windows import WindowBuffer, remove_scraps
 from vedette.records.health import Fault, Resources, Status
@@ -146,7 +147,7 @@ class Keeper:
                 find_incidents(connection, unfinished, limit=None),
                 [s.incident for s in find_incidents(connection, recent, limit=MAX_INCIDENTS)],
                 [block for _, block in reversed(blocks)],
-                history.standing_scores(connection, origin, memory),
+                [score for _, score in find_standings(connection, origin)],
             )
         self._recovered = True
         self.on_inheritance(inheritance)

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import Counter
 
 import psutil
 
@@ -17,8 +16,8 @@ class Ledger:
     def __init__(self, now: int) -> None:
         self._lock = threading.Lock()
         self._process = psutil.Process()
-        self._all_seconds: Counter[str] = Counter()
-        self._seconds: Counter[str] = Counter()
+        self._all_seconds: dict[str, float] = {}
+        self._seconds: dict[str, float] = {}
         self._numbers: tuple[int, int] | None = None
         self._opened = (now, time.monotonic(), time.process_time(), 0, 0, 0)
 
@@ -34,8 +33,9 @@ class Ledger:
 
     def note(self, judged: Judgements) -> None:
         with self._lock:
-            self._seconds.update(judged.seconds)
-            self._all_seconds.update(judged.seconds)
+            for totals in (self._seconds, self._all_seconds):
+                for stage, seconds in judged.seconds.items():
+                    totals[stage] = totals.get(stage, 0) + seconds
             if len(judged.numbers):
                 first = self._numbers[0] if self._numbers else int(judged.numbers[0])
                 self._numbers = first, int(judged.numbers[-1])
@@ -53,7 +53,7 @@ class Ledger:
         """End a stretch, given the running totals of traffic, and begin the next."""
         with self._lock:
             first, last = self._numbers or (None, None)
-            seconds, self._seconds, self._numbers = dict(self._seconds), Counter(), None
+            seconds, self._seconds, self._numbers = self._seconds, {}, None
         wall, cpu = time.monotonic(), time.process_time()
         then, old_wall, old_cpu, old_packets, old_size, old_dropped = self._opened
         self._opened = (now, wall, cpu, packets, size, dropped)

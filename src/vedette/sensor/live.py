@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
 
 from vedette.config import Settings
+from vedette.detect.model import Model
 from vedette.errors import VedetteError, explain
 from vedette.knowledge.state import StateFolder
 from vedette.records.health import Fault, Status
@@ -28,10 +28,7 @@ from vedette.sensor.health import count_copies
 from vedette.sensor.heartbeat import Heartbeat, Progress
 from vedette.sensor.keeper import Inheritance, Keeper
 from vedette.sensor.outbox import Outbox
-
-if TYPE_CHECKING:
-    from vedette.detect.model import Model
-    from vedette.sensor.pipeline import Pipeline
+from vedette.sensor.pipeline import Pipeline
 
 _PATIENCE = 5.0  # seconds that each stage is given to finish its work at the end
 
@@ -46,7 +43,7 @@ class Sensor:
         settings: Settings,
         folder: StateFolder,
         feed: Feed,
-        pipeline: "Pipeline",
+        pipeline: Pipeline,
         responder: Responder,
         clock: Callable[[], int] = time.time_ns,
     ) -> None:
@@ -94,10 +91,10 @@ class Sensor:
         """It is asked for its faults at every heartbeat."""
         self._heart.checks.append(check)
 
-    def between_ticks(self, job: Callable[["Pipeline"], None]) -> None:
+    def between_ticks(self, job: Callable[[Pipeline], None]) -> None:
         self._jobs.put(job)
 
-    def swap_model(self, model: "Model") -> None:
+    def swap_model(self, model: Model) -> None:
         """No packet, window or open incident is lost."""
         self.between_ticks(lambda pipeline: setattr(pipeline, "model", model))
 
@@ -126,8 +123,7 @@ class Sensor:
         self._heart.beat(self._clock())
         self._spawn("capture", self.feed.run)
         keeper = self._spawn("keeper", self._keeper.run)
-        stages = (dispatcher.responding, dispatcher.recording)
-        threads = {box: self._spawn(box.name, box.run) for box in (*stages, *dispatcher.sinks)}
+        threads = {outbox: self._spawn(outbox.name, outbox.run) for outbox in dispatcher.outboxes}
         heart = self._spawn("heartbeat", self._beat)
         services = [self._spawn(name, partial(self._serve, name)) for name in self._services]
         try:
@@ -140,11 +136,10 @@ class Sensor:
             self._digest(self._pipeline.finish())
         finally:
             self.feed.stop()
-            for outbox in stages:
+            for outbox, thread in threads.items():
                 outbox.close()
-                threads[outbox].join(_PATIENCE)
-            for outbox in dispatcher.sinks:
-                outbox.close()
+                if outbox not in dispatcher.sinks:  # it may still have something for the next
+                    thread.join(_PATIENCE)
             _join([threads[outbox] for outbox in dispatcher.sinks])
             self.stopping.set()
             self._tick.set()

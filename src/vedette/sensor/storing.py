@@ -1,11 +1,13 @@
 """Keeping a scan in the knowledge base, as a live sensor would have kept the same traffic."""
 
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
 
-from vedette.capture import Tally
+from vedette.capture import Captures
 from vedette.config import Settings
+from vedette.detect.model import Model
 from vedette.knowledge import history
 from vedette.knowledge.database import Database
 from vedette.knowledge.incidents import record_events
@@ -14,18 +16,20 @@ from vedette.knowledge.schema import Origin
 from vedette.knowledge.state import StateFolder
 from vedette.knowledge.windows import WindowBuffer, next_traffic_number
 from vedette.records.addresses import direction_of, prefix_set
-from vedette.records.incidents import Incident, IncidentEvent, Phase
+from vedette.records.incidents import IncidentEvent
 from vedette.records.judgements import Findings
+from vedette.records.packets import Table
 from vedette.risk import RiskModel
 from vedette.risk.tracker import history_of
 from vedette.sensor.ledger import Ledger
+from vedette.sensor.pipeline import Pipeline
+from vedette.sensor.scan import Scan, run_scan
 
 _EVENTS_AT_ONCE = 2000
 
 
-class ScanStore:
+class _Store:
     def __init__(self, settings: Settings, folder: StateFolder, database: Database) -> None:
-        self.first_number = next_traffic_number(folder, time.time_ns())
         self._settings, self._database = settings, database
         self._origin = Origin(settings.sensor.site, settings.sensor.name)
         self._home = prefix_set(settings.network.home_networks)
@@ -33,11 +37,14 @@ class ScanStore:
         self._windows = WindowBuffer(folder, settings.knowledge.benign_windows_per_second)
         self._ledger = Ledger(0)
         self._events: list[IncidentEvent] = []
-        self._ended: list[Incident] = []
+        self._bytes = 0
+
+    def weigh(self, packets: Table) -> Table:
+        self._bytes += int(packets["length"].sum())
+        return packets
 
     def keep(self, findings: Findings) -> None:
         self._events += findings.events
-        self._ended += [event.incident for event in findings.events if event.phase is Phase.END]
         if len(self._events) >= _EVENTS_AT_ONCE:
             self._store_events()
         for judged in findings.judgements:
@@ -47,17 +54,17 @@ class ScanStore:
                 self._windows.flush(time.time_ns())
                 self._retention.fit(time.time_ns())
 
-    def finish(self, tally: Tally, size: int) -> None:
-        """`size` is the bytes of all the frames."""
+    def finish(self, scan: Scan) -> None:
+        tally = scan.tally
         now, first, last = time.time_ns(), tally.first or 0, tally.last or 0
         self._store_events()
         self._windows.flush(now)
         self._retention.expire(now)
         disk = self._retention.fit(now)
         used = self._ledger.close(
-            last, packets=tally.packets, size=size, dropped=0, disk=disk, since=first
+            last, packets=tally.packets, size=self._bytes, dropped=0, disk=disk, since=first
         )
-        scores = history_of(RiskModel(self._settings), self._ended, first, last)
+        scores = history_of(RiskModel(self._settings), scan.incidents, first, last)
         with self._database.transaction(write=True) as connection:
             history.record_resources(connection, self._origin, [used], now)
             history.record_risk(connection, self._origin, scores, now)
@@ -69,9 +76,16 @@ class ScanStore:
             record_events(connection, self._origin, events, ways, time.time_ns())
 
 
-@contextmanager
-def storing(settings: Settings, folder: StateFolder) -> Iterator[ScanStore]:
+def scan_and_store(
+    reader: Captures, batches: Iterable[Table], model: Model, settings: Settings, state: Path
+) -> Scan:
+    folder = StateFolder(settings.knowledge.folder(state))
     with folder.held(), closing(Database.of(folder, settings.knowledge, create=True)) as database:
         with database.transaction():  # a database that cannot be used is refused before the scan
             pass
-        yield ScanStore(settings, folder, database)
+        store = _Store(settings, folder, database)
+        first = next_traffic_number(folder, time.time_ns())
+        pipeline = Pipeline(model, settings.detection, first_number=first)
+        result = run_scan(reader, map(store.weigh, batches), pipeline, settings, store.keep)
+        store.finish(result)
+    return result

@@ -17,6 +17,7 @@ def scan(
         Path | None,
         typer.Option("--eve", metavar="OUT", help="Write each incident as a Suricata EVE alert."),
     ] = None,
+    state: options.State = None,
     in_json: options.Json = False,
     model: options.ModelFolder = None,
     config: options.Config = None,
@@ -40,8 +41,13 @@ def scan(
         check_output(eve, force=force, inputs=[*reader.files, *filter(None, [config])])
     chosen = load_model(model or settings.detection.model)
     with reading(reader) as batches:
-        pipeline = Pipeline(chosen, settings.detection, updates=False)
-        result = run_scan(reader, batches, pipeline, settings)
+        if state:
+            from vedette.sensor.storing import scan_and_store
+
+            result = scan_and_store(reader, batches, chosen, settings, state)
+        else:
+            pipeline = Pipeline(chosen, settings.detection, updates=False)
+            result = run_scan(reader, batches, pipeline, settings)
     if eve:
         home = prefix_set(settings.network.home_networks)
         with whole_file(eve) as scratch, scratch.open("w") as file:
