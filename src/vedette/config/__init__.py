@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 from vedette.config.detection import DetectionSettings
 from vedette.config.flows import FlowSettings
 from vedette.config.knowledge import KnowledgeSettings
+from vedette.config.learning import LearningSettings
 from vedette.config.network import NetworkSettings
 from vedette.config.outputs import OutputSettings
 from vedette.config.response import ResponseSettings
@@ -28,6 +29,7 @@ class Settings(Section):
     response: ResponseSettings = Field(default_factory=ResponseSettings)
     knowledge: KnowledgeSettings = Field(default_factory=KnowledgeSettings)
     outputs: OutputSettings = Field(default_factory=OutputSettings)
+    learning: LearningSettings = Field(default_factory=LearningSettings)
 
 
 def load_settings(path: Path | None) -> Settings:
