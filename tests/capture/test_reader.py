@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import hashlib
 import lzma
 import os
 import random
@@ -67,6 +68,14 @@ def test_a_pipe_is_read_beside_a_file(tmp_path, save, form):
     threading.Thread(target=pipe.write_bytes, args=[FORMS[form]], daemon=True).start()
     packets, _ = read([save(pcap(RECORDS)), pipe])
     assert packets["src_port"].tolist() == sorted([*range(300)] * 2)
+
+
+def test_a_pipe_is_digested_as_it_is_stored(tmp_path, save):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=[data := FORMS["gzip"]], daemon=True).start()
+    reader = Captures([save(pcap(RECORDS)), pipe], digest_pipes=True)
+    assert sum(map(len, reader)) == 600
+    assert reader.pipe_digests == {pipe: (len(data), hashlib.sha256(data).hexdigest())}
 
 
 def test_each_interface_has_its_own_link_and_clock(save):

@@ -1,5 +1,6 @@
 """One capture file: its format, its frames, and what became of its end."""
 
+import hashlib
 from collections.abc import Generator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -31,11 +32,12 @@ _OTHER_FORMATS = {
 class Container:
     """A pcap or pcapng file, which may be compressed or a pipe."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, digest_pipe: bool = False) -> None:
         self.path = path
         self.name = "standard input" if path == STANDARD_INPUT else str(path)
         self.size = path.stat().st_size if path != STANDARD_INPUT and path.is_file() else None
         self.done = 0
+        self.digest = hashlib.sha256() if digest_pipe and self.size is None else None
 
     def is_capture(self) -> bool:
         with closing(Source(self.path, threaded=False)) as source:
@@ -56,7 +58,8 @@ class Container:
         frames = np.empty(batch, FRAME)
         data, at, passed = as_bytes(b""), 0, 0
         layout: pcap.Pcap | pcapng.Pcapng | None = None
-        with closing(Source(self.path, threaded=threaded)) as source:
+        tap = self.digest.update if self.digest else None
+        with closing(Source(self.path, threaded=threaded, tap=tap)) as source:
             try:
                 while (window := source.advance(at)) is not None:
                     data, at, passed, self.done = window, 0, passed + at, source.done

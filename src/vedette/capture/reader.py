@@ -28,7 +28,7 @@ class Captures:
     that decodes, raises `VedetteError`.
     """
 
-    def __init__(self, paths: Paths, *, batch: int = BATCH) -> None:
+    def __init__(self, paths: Paths, *, batch: int = BATCH, digest_pipes: bool = False) -> None:
         self.tally = Tally()
         self._batch = batch
         named = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -38,7 +38,7 @@ class Captures:
         if not found:
             raise VedetteError("no capture was named")
         self.files = list(found.values())
-        self._containers = [Container(path) for path in self.files]
+        self._containers = [Container(path, digest_pipe=digest_pipes) for path in self.files]
         sizes = [container.size for container in self._containers]
         self._total = None if None in sizes else sum(filter(None, sizes))
 
@@ -46,6 +46,11 @@ class Captures:
     def progress(self) -> tuple[int, int | None]:
         """The bytes read so far, and the bytes in all unless a pipe is among the inputs."""
         return sum(container.done for container in self._containers), self._total
+
+    @property
+    def pipe_digests(self) -> dict[Path, tuple[int, str]]:
+        """With `digest_pipes`, the size and SHA-256 of what each pipe gave."""
+        return {c.path: (c.done, c.digest.hexdigest()) for c in self._containers if c.digest}
 
     def __iter__(self) -> Generator[Table, None, None]:
         if self.tally.packets:

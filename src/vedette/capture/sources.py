@@ -3,7 +3,7 @@
 import mmap
 import os
 import stat
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -22,9 +22,14 @@ _MAP_STEP = 16 << 20
 
 
 class Source:
-    """One reading of a file or pipe. `done` and `size` count its bytes as they are stored."""
+    """One reading of a file or pipe. `done` and `size` count its bytes as they are stored.
 
-    def __init__(self, path: Path, *, threaded: bool = True) -> None:
+    `tap` is shown those bytes as they are read.
+    """
+
+    def __init__(
+        self, path: Path, *, threaded: bool = True, tap: Callable[[bytes], None] | None = None
+    ) -> None:
         piped = path == STANDARD_INPUT
         if piped and os.isatty(0):
             raise VedetteError("standard input is a terminal; pipe a capture into it")
@@ -33,7 +38,7 @@ class Source:
         self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
         self.done = 0
         self.compressed = False
-        self._threaded = threaded
+        self._threaded, self._tap = threaded, tap
         self._consumed = 0
         self._windows = self._slide()
 
@@ -61,7 +66,7 @@ class Source:
             self._file.close()
         if self.compressed:
             stream = compression.decompress(head, chunks)
-        elif self.size is not None and not small:
+        elif self.size is not None and not small and not self._tap:
             yield from self._slide_map(self._file.tell() - len(head))
             return
         else:
@@ -78,6 +83,8 @@ class Source:
     def _read(self) -> Iterator[bytes]:
         while chunk := self._file.read(_READ_SIZE):
             self.done += len(chunk)
+            if self._tap:
+                self._tap(chunk)
             yield chunk
 
     def _slide_map(self, start: int) -> Iterator[Bytes]:
