@@ -57,8 +57,32 @@ def fit_columns(features: Mapping[str, pl.Series]) -> list[Column]:
     return columns
 
 
-def encode(columns: Sequence[Column], features: Mapping[str, pl.Series]) -> Matrix:
-    """One row for each of the table's. A column that `features` lacks counts as missing."""
+def narrowed(columns: Sequence[Column], wanted: NDArray[np.bool_]) -> list[Column]:
+    """The columns that give only the inputs that a selector marked."""
+    marks, kept = iter(wanted), []
+    for column in columns:
+        if column.categories is None:
+            kept += [column] if next(marks) else []
+        elif categories := [category for category in column.categories if next(marks)]:
+            kept.append(column.model_copy(update={"categories": categories}))
+    return kept
+
+
+def encode(
+    columns: Sequence[Column], features: Mapping[str, pl.Series], rows: NDArray[Any] | None = None
+) -> Matrix:
+    """Every row, or those numbered in `rows`. A column that `features` lacks counts as missing."""
+    if rows is None:
+        return _encode(columns, features)
+    matrix = np.empty((len(rows), sum(len(column.inputs) for column in columns)), np.float32)
+    for start in range(0, len(rows), _FITTING_ROWS):  # in pieces, so that no whole copy is made
+        places = pl.Series(rows[start : start + _FITTING_ROWS])
+        piece = {name: cells.gather(places) for name, cells in features.items()}
+        matrix[start : start + len(places)] = _encode(columns, piece)
+    return matrix
+
+
+def _encode(columns: Sequence[Column], features: Mapping[str, pl.Series]) -> Matrix:
     rows = len(next(iter(features.values())))
     inputs, steps = {}, []
     for place, column in enumerate(columns):

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vedette.errors import VedetteError
-from vedette.learn.encoding import row_hashes
+from vedette.learn.encoding import Hashes, row_hashes
 from vedette.learn.tables import Table
 
 Rows = NDArray[np.intp]
@@ -35,6 +35,14 @@ def distinct(table: Table) -> Rows:
     """The first of each set of rows that agree in every feature and in their label."""
     rows = pl.Series(row_hashes(table.features) ^ codes(table.subtypes).astype(np.uint64))
     return np.flatnonzero(rows.is_first_distinct().to_numpy())
+
+
+def representatives(hashes: Hashes, classes: NDArray[Any]) -> Rows:
+    """One row of each set of duplicates, with the label that most of them have."""
+    rows = pl.DataFrame({"hash": hashes, "class": classes}).with_row_index()
+    votes = rows.group_by("hash", "class").agg(pl.len(), pl.col("index").min())
+    ranked = votes.sort("len", "index", descending=[True, False])
+    return np.sort(ranked.unique("hash", keep="first")["index"].to_numpy()).astype(np.intp)
 
 
 def balanced(attack: NDArray[Any], seed: int | None = 0) -> Rows:

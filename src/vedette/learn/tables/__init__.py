@@ -7,7 +7,7 @@
 A cell is read exactly or refused by name. Nothing here needs a training library.
 """
 
-from vedette.learn.tables.cic import Meter
+from vedette.learn.choices import Meter
 from vedette.learn.tables.labels import BENIGN
 from vedette.learn.tables.screening import screen
 from vedette.learn.tables.table import Table, listed, read_table

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection
-from enum import StrEnum
+
+from vedette.learn.choices import Meter
 
 # Repeated from the flow meter, which would bring Numba with it; a test keeps the two equal.
 _NAMES = """
@@ -44,16 +45,6 @@ _WORDS = {
     "totlen": "total length",
     "var": "variance",
 }
-
-
-class Meter(StrEnum):
-    """The program that measured a table of CICFlowMeter columns."""
-
-    CIC_2017 = "cic-2017"  # also behind CSE-CIC-IDS2018 and CIC-DDoS2019
-    CIC_V4 = "cic-v4"
-    CIC_CORRECTED = "cic-corrected"
-    CIC_PYTHON = "cic-python"
-    VEDETTE = "vedette"
 
 
 # Where each meter departs from the corrected one, as spans of positions counted from 1.

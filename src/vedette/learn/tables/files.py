@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from vedette.errors import VedetteError
+from vedette.learn.choices import Meter
 from vedette.learn.tables import layouts
-from vedette.learn.tables.cic import Meter
 from vedette.learn.tables.dialect import MAX_COLUMNS, MISSING, Dialect, sniff
 from vedette.learn.tables.layouts import Layout
 

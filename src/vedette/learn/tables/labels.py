@@ -68,7 +68,7 @@ def family_of(subtype: str, dataset: str) -> str:
     return next((name for name, kinds in families.items() if re.fullmatch(kinds, subtype)), subtype)
 
 
-def subtypes(labels: pl.Series, benign: Collection[str] = ()) -> pl.Series:
+def subtypes_of(labels: pl.Series, benign: Collection[str] = ()) -> pl.Series:
     labels = labels.cast(pl.String)
     names = {label: subtype_of(label, benign) for label in labels.unique().drop_nulls()}
     return labels.replace_strict(names, default=None, return_dtype=pl.String).alias("subtype")

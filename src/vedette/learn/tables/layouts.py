@@ -54,6 +54,7 @@ _OFFICIAL_SPLITS = [
     (r"KDDTrain", r"KDDTest"),
     (r"kddcup\.data", r"^corrected"),
     (r"UNSW.*training", r"UNSW.*testing"),
+    (r"UNSW.*testing", r"UNSW.*training"),  # many copies have the names swapped
 ]
 
 
@@ -103,10 +104,11 @@ def headerless_names(row: Sequence[str]) -> list[str] | None:
     return None
 
 
-def is_official_split(trained_on: Sequence[str], tested_on: Sequence[str]) -> bool:
-    """Whether file names are those of a publisher's training and test sets."""
+def is_official_split(trained_on: Sequence[str], tested_on: Sequence[str], larger: bool) -> bool:
+    """Whether files have a publisher's names. `larger` is whether training had more rows."""
     return any(
         all(re.search(training, name) for name in trained_on)
         and all(re.search(test, name) for name in tested_on)
+        and (larger or not training.startswith("UNSW"))
         for training, test in _OFFICIAL_SPLITS
     )

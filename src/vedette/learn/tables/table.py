@@ -10,10 +10,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from vedette.errors import VedetteError
-from vedette.learn.tables import cic, labels
-from vedette.learn.tables.cic import Meter
+from vedette.learn.choices import Meter
+from vedette.learn.tables import cic
 from vedette.learn.tables.files import Columns, Part, read_part
-from vedette.learn.tables.labels import ATTACK, BENIGN, LABEL_COLUMNS, TYPE_COLUMNS
+from vedette.learn.tables.labels import (
+    ATTACK,
+    BENIGN,
+    LABEL_COLUMNS,
+    TYPE_COLUMNS,
+    family_of,
+    subtypes_of,
+)
 from vedette.learn.tables.layouts import IDENTIFIER, LEAK, UNSW, Layout
 from vedette.learn.tables.sources import list_files, unpack
 
@@ -31,6 +38,8 @@ class Table:
     sources: list[str] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)  # column to reason
     notes: list[str] = field(default_factory=list)  # what else the user should be told
+    label: str | None = None  # the label column and its benign values, where the user gave them
+    benign: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.subtypes)
@@ -43,7 +52,12 @@ class Table:
     def families(self) -> dict[str, str]:
         """The family of each subtype present."""
         names = sorted(self.subtypes.unique().drop_nulls())
-        return {name: labels.family_of(name, self.layout.dataset) for name in names}
+        return {name: family_of(name, self.layout.dataset) for name in names}
+
+    @property
+    def kinds(self) -> dict[str, bool]:
+        """Whether each feature is a number."""
+        return {name: cells.dtype != pl.String for name, cells in self.features.items()}
 
     def take(self, rows: NDArray[Any]) -> "Table":
         """The rows at these positions, or where this mask is true."""
@@ -58,6 +72,14 @@ class Table:
     def without(self, reasons: Mapping[str, str]) -> "Table":
         features = {name: cells for name, cells in self.features.items() if name not in reasons}
         return replace(self, features=features, left_out={**self.left_out, **reasons})
+
+    def shared_with(self, test: "Table") -> "Table":
+        lacking = [name for name in self.features if name not in test.features]
+        if len(lacking) == len(self.features):
+            raise VedetteError(
+                f"{listed(self.sources)} and {listed(test.sources)} share no feature"
+            )
+        return self.without(dict.fromkeys(lacking, "not in the test table"))
 
     def labelled(self) -> "Table":
         if not (missing := self.subtypes.null_count()):
@@ -87,12 +109,13 @@ def read_table(
     keep: Collection[str] = (),
     drop: Collection[str] = (),
     numeric: Mapping[str, bool] | None = None,
+    labels: bool = True,
 ) -> Table:
     """Read files and folders as one table, of the columns that all of them have.
 
     `label` names the label column and `benign` its benign values, where they are unusual. `keep`
     and `drop` overrule which columns are features. `numeric` gives the only features wanted,
-    and whether each is a number.
+    and whether each is a number. Without `labels`, every row counts as unlabelled.
     """
 
     def reason(layout: Layout, name: str) -> str | None:
@@ -133,9 +156,11 @@ def read_table(
     def joined(name: str) -> pl.Series:
         return pl.concat([part.columns[name] for part in parts]).alias(name)
 
-    subtypes = pl.concat([_subtypes(part, label, benign) for part in parts])
+    wanted = ([label] if label else LABEL_COLUMNS) if labels else ()
+    subtypes = pl.concat([_subtypes(part, wanted, benign) for part in parts])
     if not len(subtypes):
         raise VedetteError(f"{parts[0].name} has no rows")
+    cut = [Path(part.name).name for part in parts if part.cut]
     return Table(
         features={name: _tidy(joined(name)) for name in shared if reasons[name] is None},
         identifiers={
@@ -145,7 +170,9 @@ def read_table(
         layout=layout,
         sources=[Path(part.name).name for part in parts],
         left_out={name: why for name, why in reasons.items() if why},
-        notes=[f"The last row of {part.name} is cut short." for part in parts if part.cut],
+        notes=[f"The last row is cut short in {listed(cut, 3)}."] if cut else [],
+        label=label,
+        benign=list(benign),
     )
 
 
@@ -176,27 +203,26 @@ def _common_layout(parts: list[Part], declared: Meter | None) -> Layout:
     return Layout(datasets, declared or first.layout.meter)
 
 
-def _subtypes(part: Part, label: str | None, benign: Collection[str]) -> pl.Series:
+def _subtypes(part: Part, wanted: Sequence[str], benign: Collection[str]) -> pl.Series:
     columns = part.columns
-    wanted = [part.layout.name(label)] if label else LABEL_COLUMNS
-    name = next((name for name in wanted if name in columns), None)
+    name = next((name for name in map(part.layout.name, wanted) if name in columns), None)
     if name is None:
         return pl.Series("subtype", dtype=pl.String).extend_constant(None, part.rows)
     cells = columns[name]
     if part.layout.dataset == UNSW and name == "attack_cat":
         cells = cells.fill_null("normal")
-    found = labels.subtypes(cells, benign)
+    found = subtypes_of(cells, benign)
     if found.n_unique() > MAX_ATTACK_TYPES:
         raise VedetteError(
             f"{part.name}: column {name!r} has more than the {MAX_ATTACK_TYPES} labels allowed; "
             "name the label column with --label"
         )
-    if label or not set(found.unique()) <= {BENIGN, ATTACK, None}:
+    if wanted is not LABEL_COLUMNS or not set(found.unique()) <= {BENIGN, ATTACK, None}:
         return found
     is_attack = found == ATTACK
     for other in TYPE_COLUMNS:
         if other != name and other in columns and columns[other].dtype == pl.String:
-            types = labels.subtypes(columns[other].fill_null(BENIGN), benign).fill_null(BENIGN)
+            types = subtypes_of(columns[other].fill_null(BENIGN), benign).fill_null(BENIGN)
             if ((types != BENIGN) == is_attack).all():
                 return types.zip_with(found.is_not_null(), found)
     return found

@@ -1,0 +1,25 @@
+"""Writing a table of results."""
+
+from pathlib import Path
+
+import polars as pl
+
+from vedette.files import whole_file
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+
+
+def write_table(frame: pl.DataFrame, path: Path) -> None:
+    """As Parquet if the name says so, and otherwise as CSV."""
+    with whole_file(path) as scratch:
+        if path.suffix.lower() == ".parquet":
+            frame.write_parquet(scratch)
+        else:
+            spreadsheet_safe(frame).write_csv(scratch)
+
+
+def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before any text, headings included, that would run as a formula."""
+    names = pl.Series(frame.columns).str.replace(_FORMULA, "'$1")
+    safe = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
+    return safe.rename(dict(zip(frame.columns, names, strict=True)))

@@ -1,0 +1,196 @@
+"""From a labelled table to a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from vedette.errors import VedetteError
+from vedette.learn import progress
+from vedette.learn.boosting import BoostedDetector
+from vedette.learn.choices import Method, Selection, Split
+from vedette.learn.cleaning import Resampled
+from vedette.learn.diagnostics import feature_ranking, learning_curves
+from vedette.learn.encoding import Matrix, encode, fit_columns, narrowed, row_hashes
+from vedette.learn.export import to_graph
+from vedette.learn.hierarchy import HierarchicalClassifier
+from vedette.learn.methods import SELECTORS, make_classifier, make_detector
+from vedette.learn.model import DETECTOR, FAMILY_NAMER, FINGERPRINTS, TableManifest, TableModel
+from vedette.learn.selection import CountSweep
+from vedette.learn.splits import codes, random_split, representatives, subsample, time_split
+from vedette.learn.tables import BENIGN, Table, listed, screen
+from vedette.learn.thresholds import BudgetedClassifier
+
+MIN_ROWS = 5  # distinct ones, of attack and of benign
+MIN_AGREEMENT = 0.999
+_CHECKED_ROWS = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    # One method for every level; or the detector's, then the namer's; or one between them for
+    # the family.
+    methods: Sequence[Method] = (Method.AUTO,)
+    selection: Selection | None = None  # by default none, except for EDT-PPO
+    features: int | Literal["sweep"] = 32  # the most that a selection keeps
+    false_alarms: float | None = None  # set the threshold at this rate on held-out rows
+    keep: Sequence[str] = ()  # columns to spare from screening
+    seed: int = 0
+
+
+def hold_back(table: Table, split: Split, recipe: Recipe) -> tuple[Table, Table]:
+    """The training rows, and the test rows."""
+    # Screened, or a row number under an innocent name would hide every duplicate.
+    bare = screen(table, recipe.keep)
+    by_time = split == Split.TIME
+    training, test = time_split(bare) if by_time else random_split(bare, seed=recipe.seed)
+    if not len(test):
+        raise VedetteError(f"a split by {split} leaves no rows to test on")
+    return table.take(training), table.take(test)
+
+
+def train(table: Table, recipe: Recipe | None = None, split: Split | None = None) -> TableModel:
+    """Learn from every labelled row. `split` records that `hold_back` gave this table."""
+    recipe = recipe or Recipe()
+    progress.begin("Preparing the table")
+    table = table.labelled()
+    _check_classes(table.subtypes, table.sources)
+    table = screen(table, recipe.keep)
+    hashes, classes = row_hashes(table.features), codes(table.subtypes)
+    kept = representatives(hashes, classes)
+    _check_classes(table.subtypes.gather(kept), table.sources)
+    subtypes, classes = list(table.families), classes[kept]
+    notes = [*table.notes]
+    if repeats := len(table) - len(kept):
+        notes.append(f"Left {repeats:,} duplicate rows out of training.")
+
+    columns = fit_columns(table.features)
+    rows = encode(columns, table.features, kept)
+    ranked_inputs = [name for column in columns for name in column.inputs]
+    selection = recipe.selection or (
+        Selection.ENTROPY_TREE if recipe.methods[0] == Method.EDT_PPO else Selection.NONE
+    )
+    selector = None
+    if selection != Selection.NONE:
+        selector = _fit_selector(rows, classes, selection, recipe)
+        columns, rows = narrowed(columns, selector.get_support()), selector.transform(rows)
+        notes.append(
+            f"Selection by {selection} kept {rows.shape[1]} of {len(ranked_inputs)} inputs."
+        )
+
+    hierarchy = _hierarchy(recipe, table).fit(rows, classes)
+    detector, attack = hierarchy.detector_, classes != subtypes.index(BENIGN)
+    notes += _remarks(hierarchy)
+    progress.begin("Saving")
+    files, namers = _graphs(hierarchy, rows.shape[1])
+    scores, ranked_by = feature_ranking(selector, selection, detector, rows, attack)
+    manifest = TableManifest(
+        methods=list(recipe.methods),
+        selection=selection,
+        seed=recipe.seed,
+        dataset=table.layout.dataset,
+        meter=table.layout.meter,
+        sources=table.sources,
+        rows=len(table),
+        split=split,
+        label=table.label,
+        benign=table.benign,
+        columns=columns,
+        compared=table.kinds,
+        left_out=table.left_out,
+        threshold=getattr(detector, "threshold_", 0.5),
+        subtypes=subtypes,
+        families=table.families,
+        namers=namers,
+        held_out=getattr(detector, "held_out_", None),
+        ranking=dict(sorted(zip(ranked_inputs, scores, strict=True), key=lambda pair: -pair[1])),
+        ranked_by=ranked_by,
+        curves=learning_curves(selector, detector, rows, attack, recipe.seed),
+        notes=notes,
+    )
+    model = TableModel(manifest, {**files, FINGERPRINTS: hashes[kept].astype("<u8").tobytes()})
+    sample = subsample(classes, _CHECKED_ROWS)
+    expected = np.array(subtypes)[hierarchy.predict(rows[sample])]
+    return _checked(model, table.take(kept[sample]), expected)
+
+
+def _check_classes(subtypes: pl.Series, sources: list[str]) -> None:
+    benign = int((subtypes == BENIGN).sum())
+    if not benign:
+        raise VedetteError(
+            f"{listed(sources, 3)}: no training row is benign. The labels are "
+            f"{listed(sorted(subtypes.unique()))}; name the benign one with --benign-label"
+        )
+    if min(benign, len(subtypes) - benign) < MIN_ROWS:
+        raise VedetteError(
+            f"{listed(sources, 3)}: training needs {MIN_ROWS} distinct benign rows and as many "
+            f"attacks, and has {benign:,} and {len(subtypes) - benign:,}"
+        )
+
+
+def _fit_selector(rows: Matrix, classes: NDArray[Any], selection: Selection, recipe: Recipe) -> Any:
+    progress.begin(f"Selecting features by {selection}")
+    selector = SELECTORS[selection](random_state=recipe.seed)
+    if recipe.features != "sweep":
+        return selector.set_params(count=recipe.features).fit(rows, classes)
+    judge = make_classifier(recipe.methods[0], recipe.seed)
+    return CountSweep(selector, judge, random_state=recipe.seed).fit(rows, classes)
+
+
+def _hierarchy(recipe: Recipe, table: Table) -> HierarchicalClassifier:
+    methods, seed, families = recipe.methods, recipe.seed, table.families
+    detector = make_detector(methods[0], seed)
+    if recipe.false_alarms is not None and isinstance(detector, BoostedDetector):
+        detector.set_params(false_alarms=recipe.false_alarms, spend=True)
+    elif recipe.false_alarms is not None:
+        detector = BudgetedClassifier(detector, recipe.false_alarms, seed)
+    return HierarchicalClassifier(
+        detector,
+        namer=make_classifier(methods[-1], seed),
+        family_namer=make_classifier(methods[1], seed) if len(methods) > 2 else None,
+        families=dict(enumerate(families.values())),
+        benign=list(families).index(BENIGN),
+    )
+
+
+def _remarks(hierarchy: HierarchicalClassifier) -> list[str]:
+    detector, notes = hierarchy.detector_, []
+    if getattr(detector, "blended_", False):
+        notes.append("Blended rows were added, as they helped to find attack types held out.")
+    detector = detector.estimator_ if isinstance(detector, BudgetedClassifier) else detector
+    levels = [("detector", detector), ("family namer", hierarchy.family_namer_)]
+    levels += [("namer", namer) for namer in hierarchy.namers_.values()]
+    for level, estimator in levels:
+        if isinstance(estimator, Resampled) and estimator.rows_used_ < estimator.rows_given_:
+            used, given = estimator.rows_used_, estimator.rows_given_
+            notes.append(f"The {level} learnt from a sample: {used:,} of {given:,} rows.")
+    return notes
+
+
+def _graphs(
+    hierarchy: HierarchicalClassifier, width: int
+) -> tuple[dict[str, bytes], dict[int, str | int]]:
+    files = {DETECTOR: to_graph(hierarchy.detector_, width)}
+    if len(hierarchy.namers_) > 1:
+        files[FAMILY_NAMER] = to_graph(hierarchy.family_namer_, width)
+    namers: dict[int, str | int] = {}
+    for family, namer in hierarchy.namers_.items():
+        if len(namer.classes_) == 1:
+            namers[family] = int(namer.classes_[0])
+        else:
+            namers[family] = name = f"subtype-{family}.onnx"
+            files[name] = to_graph(namer, width)
+    return files, namers
+
+
+def _checked(model: TableModel, sample: Table, expected: NDArray[Any]) -> TableModel:
+    """Record how well the graphs agree with the estimators that they came from."""
+    agreement = float((model.judge(sample)[1].fill_null(BENIGN).to_numpy() == expected).mean())
+    notes = model.manifest.notes
+    if agreement < MIN_AGREEMENT:
+        notes = [*notes, f"The saved model gives the estimator's label for only {agreement:.2%}."]
+    manifest = model.manifest.model_copy(update={"agreement": agreement, "notes": notes})
+    return TableModel(manifest, model.files)
