@@ -1,6 +1,7 @@
 """Scoring a model on labelled rows, under a protocol that is always named."""
 
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -81,7 +82,7 @@ def evaluate(model: TableModel, table: Table) -> Evaluation:
         for name, count, hits in by_type.sort("len", "truth", descending=[True, False]).iter_rows()
     ]
     unseen = table.subtypes.is_in([one.subtype for one in caught if not one.trained_on]).to_numpy()
-    naming = {}
+    naming: dict[str, Any] = {}
     if all(set(names) - {BENIGN, ATTACK} for names in (table.families, manifest.subtypes)):
         rows = rows.with_columns(said=pl.when("alarm").then("named").otherwise(pl.lit(BENIGN)))
         levels = {"subtypes": rows}

@@ -1,6 +1,6 @@
-"""Scores with 95% intervals. They allow for the luck of the test rows, not for a shift in traffic."""
+"""Scores with 95% intervals, which allow for the luck of the test rows but not for new traffic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -70,7 +70,7 @@ def score_detection(attack: ArrayLike, alarm: ArrayLike) -> Detection:
     return Detection(rows=len(pairs), intervals=intervals, confusion=counts.tolist(), **figures)
 
 
-def score_naming(truth: ArrayLike | pl.Series, predicted: ArrayLike | pl.Series) -> Naming:
+def score_naming(truth: Iterable[Any], predicted: Iterable[Any]) -> Naming:
     sides = [pl.Series(side).cast(pl.String) for side in (truth, predicted)]
     pairs = pl.DataFrame({"truth": sides[0], "predicted": sides[1]}).group_by(pl.all()).len()
     names = sorted({*pairs["truth"], *pairs["predicted"]})

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from vedette.detect.folder import Manifest, load_graph, read_file, read_manifest, write_folder
 from vedette.errors import VedetteError
@@ -56,10 +56,10 @@ class TableManifest(Manifest):
     namers: dict[int, str | int]  # by `FAMILY_NAMER`'s label: a graph, or the only subtype
     held_out: Detection | None = None  # the rows on which the threshold was set
     agreement: float = 1  # of the graphs' labels with the estimators', on a sample of training rows
-    ranking: dict[str, float] = {}
+    ranking: dict[str, float] = Field(default_factory=dict)
     ranked_by: str = ""
-    curves: list[Curve] = []
-    notes: list[str] = []
+    curves: list[Curve] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -5,6 +5,7 @@ import io
 import warnings
 from dataclasses import dataclass
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -19,7 +20,7 @@ from vedette.learn.sheets import evaluation_sheets, protocol_lines, training_lin
 
 _MAX_CLASSES = 15
 _MAX_FEATURES = 20
-_STYLE = {
+_STYLE: Any = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,
@@ -45,7 +46,8 @@ def render_report(manifest: TableManifest, result: Evaluation) -> str:
         plots += [_curve(curve) for curve in manifest.curves]
         plots.append(_ranking(manifest))
     source = files("vedette.learn").joinpath("templates/evaluation.html").read_text("utf-8")
-    return jinja2.Template(source, autoescape=True).render(
+    template: jinja2.Template = jinja2.Template(source, autoescape=True)
+    return template.render(
         protocol=protocol_lines(result),
         training=training_lines(manifest),
         sheets=evaluation_sheets(result, full=True),

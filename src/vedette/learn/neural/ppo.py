@@ -63,9 +63,8 @@ class PPOAgent:
         set_rate(self.optimizer, settings.learning_rate * (1 - 0.9 * done))
 
         for _ in range(settings.epochs):
-            for rows in torch.randperm(len(states), device=states.device).split(
-                settings.batch_size
-            ):
+            order = torch.randperm(len(states), device=states.device)
+            for rows in torch.split(order, settings.batch_size):
                 batch, advantage = states.index_select(0, rows), advantages[rows]
                 policy = self.actor(batch).log_softmax(1)
                 shift = policy.gather(1, actions[rows, None])[:, 0] - log_chances[rows]

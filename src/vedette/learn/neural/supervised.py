@@ -26,7 +26,7 @@ class SupervisedClassifier(NeuralClassifier):
     def _train(self, states: Tensor, answers: Tensor, done: float) -> Diagnostics:
         set_rate(self.optimizer_, self.learning_rate * (1 - 0.9 * done))
         right = answers.new_zeros(())
-        batches = states.split(self.batch_size), answers.split(self.batch_size)
+        batches = torch.split(states, self.batch_size), torch.split(answers, self.batch_size)
         for batch, truth in zip(*batches, strict=True):
             logits = self.network_[1](batch)
             loss = nn.functional.cross_entropy(logits, truth)

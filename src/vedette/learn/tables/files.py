@@ -1,7 +1,8 @@
 """One file's columns under their usual names: numbers as 32-bit floats, and the rest as text."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,10 +32,27 @@ class Part:
 
 
 def read_part(path: Path, name: str, kinds: Kinds) -> Part:
+    with _naming_faults(name):
+        return (_read_parquet if _is_parquet(path) else _read_text)(path, name, kinds)
+
+
+def read_layout(path: Path, name: str) -> Layout:
+    """What the header alone says."""
+    with _naming_faults(name):
+        if _is_parquet(path):
+            return layouts.recognise(pl.scan_parquet(path, glob=False).collect_schema().names())
+        return layouts.recognise(sniff(path, name).names)
+
+
+def _is_parquet(path: Path) -> bool:
     with path.open("rb") as file:
-        parquet = file.read(4) == b"PAR1"
+        return file.read(4) == b"PAR1"
+
+
+@contextmanager
+def _naming_faults(name: str) -> Iterator[None]:
     try:
-        return (_read_parquet if parquet else _read_text)(path, name, kinds)
+        yield
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0][:200]
         if "more fields" in cause:

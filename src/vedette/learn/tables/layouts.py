@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vedette.learn.choices import Meter
 from vedette.learn.tables import cic
 
 KDD, UNSW, OTHER = "KDD", "UNSW-NB15", "table"
@@ -63,7 +64,7 @@ class Layout:
     """What a header says about its table."""
 
     dataset: str
-    meter: cic.Meter | None  # only for CICFlowMeter columns
+    meter: Meter | None  # only for CICFlowMeter columns
 
     def name(self, spelling: str) -> str:
         """The one name of a column, whatever its case, spacing or release."""
