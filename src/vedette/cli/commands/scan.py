@@ -18,6 +18,10 @@ def scan(
         typer.Option("--eve", metavar="OUT", help="Write each incident as a Suricata EVE alert."),
     ] = None,
     state: options.State = None,
+    report: Annotated[
+        Path | None,
+        typer.Option("--report", metavar="OUT.html", help="Write a report that opens offline."),
+    ] = None,
     in_json: options.Json = False,
     model: options.ModelFolder = None,
     config: options.Config = None,
@@ -37,10 +41,19 @@ def scan(
 
     settings = load_settings(config)
     reader = Captures(captures)
-    if eve:
-        check_output(eve, force=force, inputs=[*reader.files, *filter(None, [config])])
-    chosen = load_model(model or settings.detection.model)
+    if eve and report and eve.resolve() == report.resolve():
+        raise typer.BadParameter("--eve and --report name the same file")
+    for output in filter(None, [eve, report]):
+        check_output(output, force=force, inputs=[*reader.files, *filter(None, [config])])
+    model = model or settings.detection.model
+    chosen = load_model(model)
+    if report:
+        from vedette.sensor.report import Reporter
+
+        reporter = Reporter(reader, model, settings)
     with reading(reader) as batches:
+        if report:
+            batches = reporter.watching(batches)
         if state:
             from vedette.sensor.storing import scan_and_store
 
@@ -48,6 +61,8 @@ def scan(
         else:
             pipeline = Pipeline(chosen, settings.detection, updates=False)
             result = run_scan(reader, batches, pipeline, settings)
+    if report:
+        reporter.write(reporter.report(result), report)
     if eve:
         home = prefix_set(settings.network.home_networks)
         with whole_file(eve) as scratch, scratch.open("w") as file:
