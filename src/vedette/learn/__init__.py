@@ -21,6 +21,7 @@ _MODULES = {
     "methods": ["make_classifier"],
     "metrics": ["score_detection", "score_naming"],
     "model": ["TableModel"],
+    "neural.agents": ["DistributedAgentsClassifier"],
     "neural.dqn": ["DQNClassifier"],
     "neural.ppo": ["PPOClassifier"],
     "neural.supervised": ["CNNClassifier", "LSTMClassifier", "MLPClassifier"],

@@ -18,6 +18,7 @@ class Paper(StrEnum):
 
     EDT_PPO = "edt-ppo"
     HIERARCHICAL = "hierarchical"
+    DISTRIBUTED_AGENTS = "distributed-agents"
 
 
 @app.command()
