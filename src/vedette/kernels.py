@@ -1,14 +1,16 @@
 """The decorators that compile hot loops, and their cache.
 
 Numba's own cache notices changes only in a function's file, and writes beside it. Ours lives in
-the user's cache folder, under a digest of every kernel source and of the bounds-check flag
-(`NUMBA_BOUNDSCHECK=1`), so it is never stale and works when the package is read-only.
+the user's cache folder, under a digest of the bounds-check flag (`NUMBA_BOUNDSCHECK=1`) and of all
+that a kernel may use: the files in its own folder and `SHARED`. So it is never stale, and it works
+when the package is read-only.
 """
 
 import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
@@ -22,24 +24,21 @@ from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = ("kernels.py", "records/packets.py", "capture/**/*.py", "features/**/*.py")
+SHARED = ("kernels.py", "records/packets.py")
 # Kernels allocate nothing, so they run without reference counting, which is costly in loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def _cache_folder() -> Path:
+@cache
+def _cache_folder(package: Path) -> Path:
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for pattern in _SOURCES:
-        for source in sorted(Path(__file__).parent.glob(pattern)):
-            digest.update(source.read_bytes())
+    for source in (*map(Path(__file__).parent.joinpath, SHARED), *sorted(package.glob("*.py"))):
+        digest.update(source.read_bytes())
     root = Path(os.environ.get("VEDETTE_CACHE") or user_cache_path("vedette"))
     folder = root / "kernels" / digest.hexdigest()[:16]
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
-
-
-CACHE = _cache_folder()
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
@@ -56,9 +55,10 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 def kernel(function: Function) -> Function:
     """Compile and cache a function that Python calls. It releases the interpreter lock."""
     compiled = numba.njit(**_OPTIONS)(function)
-    if os.access(CACHE, os.W_OK) and not numba.config.DISABLE_JIT:
+    folder = _cache_folder(Path(function.__code__.co_filename).parent)
+    if os.access(folder, os.W_OK) and not numba.config.DISABLE_JIT:
         # Numba reads its setting here; other Numba users in the process keep theirs.
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE)
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
             compiled._cache = _Cache(function)
         finally:

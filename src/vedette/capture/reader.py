@@ -1,7 +1,7 @@
 """`Captures`: files, folders and pipes, read as one timeline of decoded packets."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from vedette.capture.ahead import ahead
 from vedette.capture.container import Container
 from vedette.capture.decoder import Decoder
+from vedette.capture.frames import Bytes
 from vedette.capture.sources import STANDARD_INPUT
 from vedette.capture.tally import Tally
 from vedette.capture.timeline import gather, merge
@@ -25,12 +26,20 @@ class Captures:
     """Iterate over this for arrays of `PACKET` rows, each safe to keep.
 
     `tally` is complete when the iteration ends. Input of another format, or with nothing in it
-    that decodes, raises `VedetteError`.
+    that decodes, raises `VedetteError`. `onlooker` is called on the reading thread with each
+    buffer, its frames and what `Decoder.dissect` made of them.
     """
 
-    def __init__(self, paths: Paths, *, batch: int = BATCH, digest_pipes: bool = False) -> None:
+    def __init__(
+        self,
+        paths: Paths,
+        *,
+        batch: int = BATCH,
+        digest_pipes: bool = False,
+        onlooker: Callable[[Bytes, Table, Table, Table], None] | None = None,
+    ) -> None:
         self.tally = Tally()
-        self._batch = batch
+        self._batch, self._onlooker = batch, onlooker
         named = [paths] if isinstance(paths, str | os.PathLike) else paths
         found: dict[str, Path] = {}
         for path in chain.from_iterable(self._expand(Path(path)) for path in named):
@@ -105,5 +114,8 @@ class Captures:
 
     def _decode(self, container: Container, decoder: Decoder) -> Generator[Table, None, None]:
         for data, frames in container.frames(self.tally, self._batch):
-            if len(packets := decoder.decode(data, frames)):
+            packets, headers = decoder.dissect(data, frames)
+            if self._onlooker:
+                self._onlooker(data, frames, packets, headers)
+            if len(packets):
                 yield packets

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import cache
 
 import typer
 
@@ -17,12 +18,13 @@ _MAX_WARNINGS = 20
 
 
 @contextmanager
-def reading(reader: Captures) -> Iterator[Iterator[Table]]:
+def reading(reader: Captures, *, warn: bool = True) -> Iterator[Iterator[Table]]:
     """Give the reader's batches, keeping the user informed on standard error."""
     batches = _with_progress(reader) if sys.stderr.isatty() else iter(reader)
-    with on_first_compile(announce_compiling), closing(batches), _unwinding_on_termination():
+    with on_first_compile(announce_compiling), closing(batches), unwinding_on_termination():
         yield batches
-    print_warnings(reader.tally)
+    if warn:
+        print_warnings(reader.tally)
 
 
 def print_warnings(tally: Tally) -> None:
@@ -40,7 +42,7 @@ def exit_if_damaged(tally: Tally) -> None:
 
 
 @contextmanager
-def _unwinding_on_termination() -> Iterator[None]:
+def unwinding_on_termination() -> Iterator[None]:
     """Let `kill` and `timeout` remove a half-written output, as Ctrl-C does."""
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -49,6 +51,7 @@ def _unwinding_on_termination() -> Iterator[None]:
         signal.signal(signal.SIGTERM, previous)
 
 
+@cache
 def announce_compiling() -> None:
     print("Compiling for this machine. This happens once, in under a minute.", file=sys.stderr)
 
