@@ -46,10 +46,10 @@ class Case:
         rivals = [subtype for subtype in self._votes if SUBTYPES[subtype].family is family]
         return self._strongest[max(rivals, key=self._votes.__getitem__)][1]
 
-    def add(self, sighting: Sighting) -> None:
+    def add(self, sighting: Sighting, *, votes: bool = True) -> None:
         window, subtype = sighting.window, sighting.subtype
         evidence = int(window["connections"]) + int(window["bursts"])
-        weight = sighting.confidence * math.log(1 + evidence)
+        weight = sighting.confidence * math.log(1 + evidence) * votes
         self._votes[subtype] = self._votes.get(subtype, 0) + weight
         if weight >= self._strongest.get(subtype, (0,))[0]:
             self._strongest[subtype] = (weight, sighting)

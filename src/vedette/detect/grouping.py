@@ -15,6 +15,7 @@ from vedette.detect.case import DENIAL, Case
 from vedette.detect.model import Model
 from vedette.detect.sightings import Sighting
 from vedette.detect.telling import tell
+from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.records.incidents import IncidentEvent, Phase
 from vedette.records.packets import IPV4_MAPPED, SECOND
 from vedette.records.taxonomy import BEACONS, Family
@@ -23,6 +24,7 @@ MOST_OPEN = 10_000
 _MOST_KEYS = 10_000  # for one case
 _TOGETHER = 30 * SECOND  # attacks that begin this close are one: decoys, or a bombed subnet
 _UPDATE_EVERY = 5 * SECOND
+_ERRORS = COLUMNS.index("icmp_errors")
 
 
 @dataclass(slots=True)
@@ -49,8 +51,7 @@ class Grouper:
         for time, in_tick in groupby(sightings, lambda sighting: sighting.time):
             events += self.expire(time)
             changed = {}
-            # Wide windows first, so that narrow ones find the case that they are a part of.
-            for sighting in sorted(in_tick, key=lambda s: (s.family is Family.UNKNOWN, -s.kind)):
+            for sighting in sorted(in_tick, key=_precedence):
                 if entry := self._place(sighting):
                     changed[entry.case.id] = entry
             if self._updates:
@@ -71,7 +72,9 @@ class Grouper:
                 return None  # another side of an attack that already has a name
             lasting, ends = list(unclaimed), []
 
-        found = [self._by_key.get(key) for key in (sighting.pattern, *lasting)]
+        # Forged packets draw ICMP errors onto their victim, which are part of the same attack.
+        side_effect = [("to", target)] if _is_errors(sighting) else []
+        found = [self._by_key.get(key) for key in (sighting.pattern, *lasting, *side_effect)]
         for key in early:
             entry = self._by_key.get(key)
             if entry and abs(sighting.time - entry.case.detected) <= _TOGETHER:
@@ -80,8 +83,9 @@ class Grouper:
             entry = self._by_key.get(key)
             if entry and entry.case.lead.family is Family.UNKNOWN:
                 found.append(entry)
-        entry = next(filter(None, found), None) or self._begin(sighting)
-        entry.case.add(sighting)
+        known = next(filter(None, found), None)
+        entry = known or self._begin(sighting)
+        entry.case.add(sighting, votes=not (known and side_effect))
         for key in (sighting.pattern, *lasting, *early, *ends):
             if self._by_key.get(key) is not entry and len(entry.keys) < _MOST_KEYS:
                 self._by_key[key] = entry
@@ -122,16 +126,26 @@ class Grouper:
         return IncidentEvent(Phase.END, time, tell(entry.case, self.model))
 
 
+def _precedence(sighting: Sighting) -> tuple[bool, bool, int]:
+    """Named, direct and wide sightings come first, so that the rest find the case they are in."""
+    return sighting.family is Family.UNKNOWN, _is_errors(sighting), -sighting.kind
+
+
+def _is_errors(sighting: Sighting) -> bool:
+    return bool(sighting.family is Family.NETWORK_DDOS and sighting.features[_ERRORS] > 0.5)
+
+
 def _anchors(sighting: Sighting) -> tuple[list[Hashable], list[Hashable]]:
     """Keys that lead to the sighting's case for as long as it is open, and only at its start."""
     family = sighting.family
     source, target, protocol, _ = sighting.pattern
     if family in DENIAL:
-        hi, lo = target or (int(sighting.window["dst_hi"]), int(sighting.window["dst_lo"]))
+        hi, lo = target or sighting.sample[["dst_hi", "dst_lo"]][-1].item()
         subnet = (hi, lo >> 8 if hi == 0 and lo >> 32 == IPV4_MAPPED >> 32 else 0)
         # Fragments and errors make a reflection attack look like a plain flood in places.
         group: str = "flood" if family in (Family.NETWORK_DDOS, Family.REFLECTION_DDOS) else family
-        return [(group, protocol, target or ("subnet", subnet))], [(group, protocol, subnet)]
+        lasting: list[Hashable] = [(group, protocol, target or ("subnet", subnet))]
+        return lasting, [(family, protocol, subnet)]
     if sighting.subtype in BEACONS:
         return [(family, source, target)], []
     group = "probing" if family in (Family.SCAN, Family.BOTNET) else family

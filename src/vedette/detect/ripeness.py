@@ -26,15 +26,18 @@ def ripeness(features: Matrix) -> NDArray[np.bool_]:
 
     many_flows = (connections >= 100) & (rate >= 10)
     many_packets = packet_rate >= 60
-    pulses = conversation & (f["most_bursts"] >= 8) & (f["burst_packets"] >= 40)
+    reflected = (connections >= 50) & (rate >= 5)
+    amplified = (f["to_amplifier"] > 0.5) & (f["reply_share"] > 0.7)  # forged requests, in view
+    pulses = conversation & (f["most_bursts"] >= 8) & (f["burst_packets"] >= 50)
+    pulses &= f["to_group"] == 0
     check_ins = np.maximum(connections, f["most_bursts"]) >= 15
     requests = connections * np.maximum(f["turns"], 1) >= 100
     floors = {
         Family.NETWORK_DDOS: on_a_target & (many_flows | many_packets),
-        Family.REFLECTION_DDOS: on_a_target & ((connections >= 50) & (rate >= 5) | many_packets),
+        Family.REFLECTION_DDOS: (on_a_target | sweep & amplified) & (reflected | many_packets),
         Family.APPLICATION_DDOS: on_a_service & tcp & (connections >= 8) & requests,
         Family.LOW_RATE_DOS: on_a_service & tcp & (connections >= 30) & (span >= 8) | pulses,
-        Family.BOTNET: from_a_source & (fan >= 40) | conversation & check_ins & (span >= 60),
+        Family.BOTNET: from_a_source & (fan >= 40) | conversation & check_ins & (span >= 180),
         Family.SCAN: pair & (fan >= 15) | from_a_source & (fan >= 20),
         Family.BRUTE_FORCE: tcp & (on_a_service | sweep) & (connections >= 10),
     }

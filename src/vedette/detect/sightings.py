@@ -1,19 +1,22 @@
 """A sighting is one flagged window, with whom it is about."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from vedette.detect.chain import BENIGN, Verdicts
 from vedette.detect.model import Matrix, Model
+from vedette.features.behaviour import tables as t
+from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.features.behaviour.focus import focus_of
 from vedette.features.behaviour.tables import Snapshots
 from vedette.records.packets import Row, Table
 from vedette.records.taxonomy import Family
 
 Address: TypeAlias = tuple[int, int]
+_REPLIES = COLUMNS.index("reply_share")
 
 
 class Pattern(NamedTuple):
@@ -66,7 +69,7 @@ def sightings_in(
         window = snapshots.windows[row].copy()
         at, sampled, standouts, *_ = snapshots.context[row].item()
         members = raw[at : at + sampled + standouts].copy().view(connections.dtype).ravel()
-        yield Sighting(
+        sighting = Sighting(
             time=int(window["time"]),
             number=first_number + row,
             family=tuple(Family)[verdicts.families[row]],
@@ -88,3 +91,30 @@ def sightings_in(
             sample=members[:sampled],
             standouts=members[sampled:],
         )
+        forged_requests = (
+            sighting.family is Family.REFLECTION_DDOS and features[row, _REPLIES] > 0.5
+        )
+        yield _from_the_victim(sighting) if forged_requests else sighting
+
+
+def _from_the_victim(sighting: Sighting) -> Sighting:
+    """Where forged requests are in view their "client" is the victim, so turn everything round.
+
+    Windows count only what clients send: the replies' volume is estimated from the sample.
+    """
+    sample, window = sighting.sample, sighting.window
+    requests, replies = sample["packets"].sum(axis=0).clip(1)
+    asked, answered = sample["payload"].sum(axis=0)
+    headers = max(window["bytes"] / max(window["packets"], 1) - asked / requests, 0)
+    for prefix in ("", "quick_", "second_"):
+        window[f"{prefix}packets"] *= replies / requests
+        window[f"{prefix}bytes"] = window[f"{prefix}packets"] * (answered / replies + headers)
+    for part in ("hi", "lo", "port"):
+        ends = [f"src_{part}", f"dst_{part}"]
+        sample[ends] = sample[ends[::-1]].copy()
+    for pair in ("packets", "payload"):
+        sample[pair] = sample[pair][:, ::-1].copy()
+    source, target, protocol, _ = sighting.pattern
+    turned = {t.SWEEP: t.SERVICE, t.SERVICE: t.SWEEP, t.TARGET: t.SOURCE, t.SUBNET: t.PAIR}
+    kind = turned.get(sighting.kind, sighting.kind)
+    return replace(sighting, pattern=Pattern(target, source, protocol, None), kind=kind)

@@ -24,15 +24,20 @@ class Label:
     end: int | None = None  # inclusive
 
 
-def truth_of(packets: Table, labels: Sequence[Label]) -> NDArray[np.int8]:
-    """As in `Recording.truth`. Where labels overlap, the last one wins."""
+def truth_of(
+    packets: Table, labels: Sequence[Label], span: tuple[str, str] = ("time", "time")
+) -> NDArray[np.int8]:
+    """As in `Recording.truth`. Where labels overlap, the last one wins.
+
+    For connections in place of packets, `span` names the columns of their first and last times.
+    """
     truth = np.zeros(len(packets), np.int8)
     for label in labels:
         during = np.ones(len(packets), np.bool_)
         if label.start is not None:
-            during &= packets["time"] >= label.start
+            during &= packets[span[1]] >= label.start
         if label.end is not None:
-            during &= packets["time"] <= label.end
+            during &= packets[span[0]] <= label.end
         for sign, attacker, target in ((-1, "dst", "src"), (1, "src", "dst")):
             fits = within(packets, attacker, label.attackers) & within(
                 packets, target, label.targets

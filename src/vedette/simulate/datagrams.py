@@ -65,7 +65,7 @@ def in_fragments(packets: Table, pieces: int, *, headless: bool) -> Table:
     later = (np.arange(len(packets)) % pieces > 0) | headless
     packets["marks"] |= (p.FRAGMENT | later * p.LATER_FRAGMENT).astype(np.uint8)
     packets["length"] -= packets["header"] * later
-    packets["header"][later] = 0
+    packets["header"][later] = packets["seq"][later] = 0
     if headless:
-        packets["src_port"] = packets["dst_port"] = packets["seq"] = 0
+        packets["src_port"] = packets["dst_port"] = 0
     return packets

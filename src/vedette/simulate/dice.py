@@ -76,22 +76,23 @@ class Dice:
 
     def neighbours(self, count: int) -> Array:
         """Distinct addresses in and just after the local subnet."""
-        addresses = self.lan + 1 + self.rng.permutation(max(254, count + 1))
-        return addresses[addresses != self.host][:count]
+        addresses: Array = self.lan + 1 + self.rng.permutation(max(254, count + 1))
+        return addresses.compress(addresses != self.host)[:count]
 
     def someone(self) -> int:
         return self.stranger() if self.chance(0.5) else int(self.neighbours(1)[0])
 
     def among(self, population: Array, count: int, skew: float = 0.0) -> Array:
         """Draw with replacement; with skew, a few members are far busier than the rest."""
-        return population.take((len(population) * self.rng.random(count) ** (1 + skew)).astype(int))
+        places: Array = (len(population) * self.rng.random(count) ** (1 + skew)).astype(int)
+        return population[places]
 
     def ephemeral(self, count: int) -> Array:
         if self.chance(0.5):
             return self.rng.integers(32768, 61000, count)
         low = self.pick((1025, 32768, 49152))
         ports: Array = self.whole(0, 9000) + np.arange(count) * self.whole(1, 2)
-        return low + ports % (65536 - low)
+        return np.add(low, ports % (65536 - low))
 
     def port(self, usual: Sequence[int], odd: float = 0.15) -> int:
         """One of the usual ports, or with some probability any port at all."""

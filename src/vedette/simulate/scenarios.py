@@ -40,6 +40,7 @@ BENIGN = _named(
     *(services.collector, services.monitoring, services.health_checks, services.diagnostics),
     *(services.lan_chatter, services.background_noise, streams.transfer, streams.video),
     *(streams.media, streams.peer_to_peer, streams.rendezvous, streams.remote_calls),
+    *(streams.paced_datagrams, services.gateway_arp, services.lookups, automation.fetching_files),
     *(automation.keep_alive, automation.polling, automation.idle_connections),
     *(automation.scripted_logins, automation.data_channels, automation.mail_server),
     automation.dead_server,
@@ -85,7 +86,7 @@ def _as_captured(dice: Dice, packets: Table, *, hostile: bool) -> Table:
     elif not hostile and dice.chance(0.07):
         kept &= ~from_client
     if dice.chance(0.2):
-        kept &= time >= np.quantile(time, dice.between(0, 0.15 if hostile else 0.6))
+        kept &= time >= np.quantile(time, dice.between(0, 0.3 if hostile else 0.6))
     if dice.chance(0.3):
         kept &= time <= np.quantile(time, dice.between(0.85 if hostile else 0.65, 1))
     return packets.compress(kept) if kept.any() else packets

@@ -1,5 +1,7 @@
 """TCP on the wire: whole conversations, attempts that fail, and forged probes."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vedette.records import packets as p
@@ -8,6 +10,7 @@ from vedette.simulate.dice import Array, Dice, Values
 from vedette.simulate.wire import (
     Calls,
     Talk,
+    each,
     emit,
     round_trips,
     running_total,
@@ -35,9 +38,20 @@ def converse(
     linger: Values = 0.0,
     stall: float = 0.0,
     window: float | None = None,
+    late: float = 0.0,
 ) -> Table:
-    """Handshake, talk, linger and close. `stall` is the share of client ACKs with no window."""
+    """Handshake, talk, linger and close.
+
+    `stall` is the share of client ACKs with no window, and `late` the share of connections that
+    the server accepts only when their SYN is repeated.
+    """
     count = len(calls)
+    how = spread(dice.pick(ANY_CLOSE) if close is None else close, count)
+    talk = _as_spoken(dice, talk, how)
+    repeats = dice.chances(late, count) * dice.rng.integers(1, 5, count)
+    attempt = each(calls, repeats)
+    attempted = calls.start[attempt] + 2 ** running_total(attempt * 0 + 1, attempt) / 2 - 1
+    calls = replace(calls, start=calls.start + 2**repeats - 1)
     trip = round_trips(dice, calls)
     there, back = trip * dice.vantage + 2e-5, trip * (1 - dice.vantage) + 2e-5
     first = np.stack([_sequence_numbers(dice, count), _sequence_numbers(dice, count)])
@@ -55,6 +69,7 @@ def converse(
     everyone = np.arange(count)
     ready = calls.start + there + back
     opening = (
+        send(attempt, attempted, True, p.SYN, np.array([[0], [0]])),
         send(everyone, calls.start, True, p.SYN, np.array([[0], [0]])),
         send(everyone, calls.start + there, False, p.SYN | p.ACK, np.array([[1], [0]])),
         send(everyone, ready, True, p.ACK, np.array([[1], [1]])),
@@ -79,7 +94,6 @@ def converse(
 
     total = np.ones((2, count), np.int64)
     total[:, flight.call] = sent
-    how = spread(dice.pick(ANY_CLOSE) if close is None else close, count)
     when = flight.end + linger + trip
     client = (how == CLIENT_CLOSES) | (how == CLIENT_RESETS)
     ends, fins = everyone[how != STAYS_OPEN], everyone[(how > STAYS_OPEN) & (how < CLIENT_RESETS)]
@@ -91,6 +105,21 @@ def converse(
         send(fins, (when + trip + 1e-5)[fins], client[fins], p.ACK, total[:, fins] + 1),
     )
     return together(*opening, data, acks, *closing)
+
+
+def _as_spoken(dice: Dice, talk: Talk, close: Array) -> Talk:
+    """Real programs split their writes, say goodbye, and sometimes break off."""
+    if len(close) > 3 and dice.chance(0.3):
+        place = running_total(talk.call * 0 + 1, talk.call)
+        length = np.bincount(talk.call, minlength=len(close))
+        broken = dice.chances(dice.log(0.02, 0.35), len(close))
+        talk = talk[place <= (length * np.where(broken, dice.rng.random(len(close)), 1))[talk.call]]
+    if dice.chance(0.25):
+        talk = talk.in_halves(dice.between(0.05, 0.8))
+    if dice.chance(0.2):
+        leaving = np.intersect1d(talk.call, np.flatnonzero(close != STAYS_OPEN))
+        talk += Talk(leaving, dice.pick((6, 24, 31, 52)), dice.pick((0, 0, 24)), 0.001)
+    return talk
 
 
 def fail(dice: Dice, calls: Calls, refused: Values, retries: int | None = None) -> Table:

@@ -44,6 +44,10 @@ class Calls:
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
+    def turned(self) -> Self:
+        """The same ends, with each server as the client."""
+        return type(self)(self.start, self.server, self.client, self.server_port, self.client_port)
+
 
 @dataclass(frozen=True)
 class Talk:
@@ -64,6 +68,18 @@ class Talk:
             return np.concatenate(parts)[order]
 
         return Talk(*(joined(field.name) for field in fields(self)))
+
+    def __getitem__(self, rows: Array) -> "Talk":
+        return Talk(*(spread(getattr(self, f.name), len(self.call))[rows] for f in fields(self)))
+
+    def in_halves(self, head: float) -> "Talk":
+        """Each sizeable request written in two pieces, as headers and then a body are."""
+        whole = spread(self.request, len(self.call))
+        rows = np.repeat(np.arange(len(whole)), 1 + (whole > 40))
+        first, second = rows == np.append(rows[1:], -1), rows == np.append(-1, rows[:-1])
+        both, share = self[rows], np.select([first, second], [head, 1 - head], 1)
+        sizes = (both.request * share, both.reply * ~first)
+        return Talk(both.call, *sizes, both.pause * ~second, both.work * ~first)
 
 
 def spread(values: Values, count: int) -> Array:
@@ -86,7 +102,9 @@ def greeting(dice: Dice, calls: Calls, port: int) -> Talk:
     plain = port in (80, 8000, 8080, 5000, 3000) or (port not in (443, 8443) and dice.chance(0.5))
     rows = each(calls, 0 if plain else 1)
     hello = Talk(rows, dice.pick((517, 517, 220, 1800)), dice.log(150, 6000), 0, 0.002)
-    return hello + Talk(rows, dice.log(64, 330), dice.pick((0, 51, 270)), 0.002)
+    hello += Talk(rows, dice.log(64, 330), dice.pick((0, 51, 270)), 0.002)
+    settings = np.repeat(rows, dice.pick((0, 0, 1, 2)))  # HTTP/2's
+    return hello + Talk(settings, dice.log(30, 170), dice.log(30, 600), 0.001)
 
 
 @dataclass(frozen=True)
@@ -136,7 +154,8 @@ def schedule(dice: Dice, calls: Calls, talk: Talk, ready: Array, segment: int) -
 
 def _trait(address: Array, options: int) -> Array:
     """A number that is fixed for each host."""
-    return (address * 2654435761 >> 12) % options
+    scrambled: Array = address * 2654435761 >> 12
+    return scrambled % options
 
 
 def round_trips(dice: Dice, calls: Calls) -> Array:

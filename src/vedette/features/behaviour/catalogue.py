@@ -73,6 +73,7 @@ DESCRIPTIONS = {
     "to_web": "share to a web port",
     "to_upkeep": "share to name, time, discovery or management services",
     "to_worm": "share to a port that bots spread through",
+    "to_amplifier": "share to the port of a service that amplifies",
     "to_low_port": "share to a port below 1024",
     "to_high_port": "share to a port above 10,000",
     "from_low_port": "share from a port below 1024",
@@ -81,6 +82,8 @@ DESCRIPTIONS = {
     # The typical connection
     "duration": "median seconds from first packet to last",
     "duration_alike": "share within a quarter of the median duration",
+    "server_wait": "median of each connection's longest wait for the server, in seconds",
+    "wait_share": "that wait as a share of the median duration",
     "age": "mean seconds for which the open connections have been open",
     "client_bytes": "median payload from the client",
     "client_bytes_alike": "share within a tenth of that",

@@ -122,6 +122,11 @@ def _follow_tcp(connection: Row, packet: Row, side: int) -> int:
         opened = connection.flags & p.SYN
         if not first and (advance > 0 or opened) and 0 <= advance < _PLAUSIBLE_SEQUENCE_GAP:
             state |= t.CONTINUED
+        # Or, with the server's side unseen, the client acknowledges a download.
+        received = int(np.int32(packet.ack - connection.latest_ack))
+        if not first and advance == 0 and 0 < received < _PLAUSIBLE_SEQUENCE_GAP:
+            state |= t.CONTINUED
+        connection.latest_ack = packet.ack
         acknowledged = packet.ack == np.uint32(connection.first_seq[SERVER] + 1)
         if acknowledged and state & t.ACCEPTED and not packet.marks & p.TUNNELLED:
             state |= t.PROVEN
@@ -147,7 +152,9 @@ def _count_message(connection: Row, side: int, size: int, now: int) -> None:
         connection.size_changes += connection.messages[CLIENT] and size != connection.latest_size
         connection.latest_size = size
         connection.state |= t.CLIENT_SPOKE_LAST
-    else:
+    elif connection.state & t.CLIENT_SPOKE_LAST:
+        wait = np.float32((now - connection.spoke[CLIENT]) / SECOND)
+        connection.longest_wait = max(connection.longest_wait, wait)
         connection.state &= ~t.CLIENT_SPOKE_LAST
     connection.messages[side] += 1
     connection.payload[side] += size

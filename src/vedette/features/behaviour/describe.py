@@ -123,11 +123,15 @@ def _describe_openings(sample: Table, roles: Table, votes: Table, f: Row) -> Non
             f.to_web += share * (roles[target] & ports.WEB != 0)
             f.to_upkeep += share * (roles[target] & ports.UPKEEP != 0)
             f.to_worm += share * (roles[target] & ports.WORM != 0)
+            f.to_amplifier += share * (roles[target] & ports.AMPLIFIER != 0)
             f.to_low_port += share * (target < 1024)
             f.to_high_port += share * (target > 10_000)
             f.from_low_port += share * (source < 1024)
             f.from_amplifier += share * (roles[source] & ports.AMPLIFIER != 0)
-            votes[roles[source] >> ports.REFLECTOR_SHIFT] += 1
+            service = (
+                source if roles[source] & ports.AMPLIFIER or not c.messages[SERVER] else target
+            )
+            votes[roles[service] >> ports.REFLECTOR_SHIFT] += 1
     for reflector in range(8):
         if votes[reflector] > votes[int(f.reflector)]:
             f.reflector = reflector

@@ -40,7 +40,7 @@ def describe_diversity(sample: Table, scratch: Scratch, f: Row) -> None:
         values[_SOURCE_PORT, n], values[_TARGET_PORT, n] = c.src_port, c.dst_port
         values[_TTL, n], values[_SIZE, n] = c.ttl, c.first_size[CLIENT]
         values[_SUBNET, n] = prefix ^ c.dst_lo >> np.uint64(8)
-        values[_NETWORK, n] = prefix ^ c.dst_lo >> np.uint64(16)
+        values[_NETWORK, n] = (c.dst_hi >> np.uint64(8)) * _SCRAMBLE ^ c.dst_lo >> np.uint64(16)
         values[_SOURCE_AND_TARGET, n] = source * _SCRAMBLE + target
         values[_SOURCE_AND_PORT, n] = source * _SCRAMBLE + np.uint64(c.dst_port)
         values[_PORT_AND_TARGET, n] = target * _SCRAMBLE + np.uint64(c.dst_port)

@@ -71,6 +71,8 @@ CONNECTION = np.dtype(
         ("first_seq", "u4", 2),
         ("next_seq", "u4", 2),
         ("first_size", "u2", 2),
+        ("latest_ack", "u4"),  # the client's
+        ("longest_wait", "f4"),  # seconds from the client's data to the server's
         ("turns", "u4"),  # times the client spoke first or after the server
         ("stalls", "u4"),  # client packets with a closed window
         ("fragments", "u4"),

@@ -20,6 +20,10 @@ def describe_typical(window: Row, sample: Table, values: Table, f: Row) -> None:
     f.duration = median = _median(values, count)
     f.duration_alike = _near(values, count, median, 0.25)
     for n in range(count):
+        values[n] = sample[n].longest_wait
+    f.server_wait = _median(values, count)
+    f.wait_share = f.server_wait / max(f.duration, np.float32(1e-3))
+    for n in range(count):
         values[n] = sample[n].payload[CLIENT]
     f.client_bytes = median = _median(values, count)
     f.client_bytes_alike = _near(values, count, median, 0.1)

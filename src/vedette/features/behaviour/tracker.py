@@ -16,18 +16,20 @@ from vedette.records.packets import PACKET, Table
 
 _NO_PACKETS = np.empty(0, PACKET)
 _SNAPSHOT_WINDOWS, _SNAPSHOT_CONNECTIONS = 4096, 32_768
-_STUBS = 1 << 22
 
 
 class Tracker:
-    """Each snapshot that a method yields is valid until the next one is asked for."""
+    """Each snapshot that a method yields is valid until the next one is asked for.
 
-    def __init__(self, settings: DetectionSettings) -> None:
+    `key` is 32 bytes for the hashes. Give one only where a flood must be shed the same way twice.
+    """
+
+    def __init__(self, settings: DetectionSettings, key: bytes | None = None) -> None:
         connections, windows = settings.max_connections, settings.max_windows
         # The system backs these zeros with memory only as they are used.
         self._tables = Tables(
             meter=np.zeros(1, t.METER),
-            keys=np.frombuffer(bytearray(secrets.token_bytes(32)), np.uint64),
+            keys=np.frombuffer(bytearray(key or secrets.token_bytes(32)), np.uint64),
             connections=np.zeros(connections, t.CONNECTION),
             connection_index=_index_for(connections),
             windows=np.zeros(windows, t.WINDOW),
@@ -35,7 +37,7 @@ class Tracker:
             arena=np.zeros(24 * windows, np.int32),
             touched=np.zeros(connections, np.int32),
             pending=np.zeros(3 * windows, t.PENDING),
-            stubs=np.zeros(_STUBS, np.uint32),
+            stubs=np.zeros(1 << (4 * windows).bit_length(), np.uint32),
         )
         self._out = Snapshots(
             np.empty(_SNAPSHOT_WINDOWS, t.WINDOW),

@@ -72,15 +72,20 @@ class _Scorer:
 
 
 def fit(simulated: Examples, seed: int) -> Ensemble:
-    boosters, stages = {}, {}
-    for name in STAGES:
-        columns = inputs_of(name)[0]
-        boosters[name] = boost(name, columns, taught(simulated, name), seed)
-        stages[name] = Stage(columns=columns, threshold=_GATE_THRESHOLD if name == GATE else 0.5)
+    boosters = fit_detectors(simulated, seed)
+    stages = {
+        name: Stage(columns=inputs_of(name)[0], threshold=_GATE_THRESHOLD if name == GATE else 0.5)
+        for name in STAGES
+    }
     for family in DETECTED_FAMILIES:
         name = subtype_stage(family)
         boosters[name], stages[name] = _fit_subtypes(family, simulated, seed)
     return Ensemble(boosters, stages, 1.0, _normal_ranges(simulated))
+
+
+def fit_detectors(examples: Examples, seed: int) -> dict[str, lightgbm.Booster]:
+    """And the gate."""
+    return {name: boost(name, inputs_of(name)[0], taught(examples, name), seed) for name in STAGES}
 
 
 def adapt(ensemble: Ensemble, real: Examples, simulated: Examples, seed: int) -> Ensemble:

@@ -1,5 +1,6 @@
 """Labelled recordings as rows to train on."""
 
+import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import chain
@@ -16,7 +17,7 @@ from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.features.behaviour.describe import describe
 from vedette.features.behaviour.tables import Snapshots
 from vedette.features.behaviour.tracker import Tracker
-from vedette.records.labels import address_key
+from vedette.records.labels import Label, address_key, truth_of
 from vedette.records.packets import Table
 from vedette.records.recordings import TRUTHS, Recording, family_of
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
@@ -26,6 +27,7 @@ STAGES = (*map(str, DETECTED_FAMILIES), GATE)
 IGNORED = -1
 
 _HOSTILE, _HARMLESS = 0.6, 0.2  # shares of a sample; between them a window teaches nothing
+_KEY = hashlib.sha256(b"training").digest()
 _KIND = COLUMNS.index("kind")
 _STAGE_OF = np.array([IGNORED, *(tuple(Family).index(family_of(truth)) for truth in TRUTHS[1:])])
 
@@ -82,14 +84,27 @@ def examples_of(recording: Recording, also_right: Sequence[Family] = ()) -> Exam
     oracle = _Oracle(recording) if recording.truth.any() else None
     parts = []
     for snapshots in _snapshots(recording.packets):
-        features = describe(snapshots)
-        truth, share = oracle.judge(snapshots) if oracle else np.zeros((2, len(features)), np.int8)
-        parts.append(_teach(features, truth, share, also_right))
+        truth = oracle.judge(snapshots) if oracle else np.zeros(len(snapshots.connections), np.int8)
+        parts.append(_teach(describe(snapshots), *_commonest(snapshots, truth), also_right))
     return Examples.joined(parts)
 
 
+def labelled_examples(snapshots: Snapshots, labels: Sequence[Label]) -> Examples:
+    truth = truth_of(snapshots.connections, labels, ("start", "last"))
+    return _teach(describe(snapshots), *_commonest(snapshots, truth), ())
+
+
+def _commonest(snapshots: Snapshots, truth: Table) -> tuple[Table, Table]:
+    """For each window: its connections' commonest truth besides benign, and that truth's share."""
+    at, sampled = snapshots.context["at"], snapshots.context["sampled"]
+    values = np.unique(np.append(truth, 0))
+    counts = np.cumsum(np.append(0, truth)[:, None] == values, axis=0) * (values != 0)
+    shares = (counts[at + sampled] - counts[at]) / sampled[:, None]
+    return values[shares.argmax(axis=1)], shares.max(axis=1)
+
+
 def _snapshots(packets: Table) -> Iterator[Snapshots]:
-    tracker = Tracker(room_for(packets))
+    tracker = Tracker(room_for(packets), _KEY)
     return chain(tracker.feed(packets), tracker.flush())
 
 
@@ -130,20 +145,13 @@ class _Oracle:
         milliseconds = ((time - self._origin) // 10**6).clip(0, (1 << 38) - 1)
         return rank.astype(np.int64) << 38 | milliseconds  # type: ignore[no-any-return]
 
-    def judge(self, snapshots: Snapshots) -> tuple[Table, Table]:
-        """For each window: its commonest truth besides benign, and that truth's share."""
+    def judge(self, snapshots: Snapshots) -> Table:
         pair, direction = _pairs(snapshots.connections)
         rank = np.searchsorted(self._pairs, pair).clip(0, len(self._pairs) - 1)
         found = np.searchsorted(self._sorted, self._places(rank, snapshots.connections["start"]))
         found = found.clip(0, len(self._sorted) - 1)
         found -= self._sorted[found] >> 38 > rank
-        truth = self._truth[found] * direction
-
-        at, sampled = snapshots.context["at"], snapshots.context["sampled"]
-        values = np.unique(np.append(truth, 0))
-        counts = np.cumsum(np.append(0, truth)[:, None] == values, axis=0) * (values != 0)
-        shares = (counts[at + sampled] - counts[at]) / sampled[:, None]
-        return values[shares.argmax(axis=1)], shares.max(axis=1)
+        return self._truth[found] * direction  # type: ignore[no-any-return]
 
 
 def _pairs(rows: Table) -> tuple[Table, Table]:

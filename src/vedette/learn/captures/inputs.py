@@ -22,10 +22,11 @@ _INPUTS = {
     """,
     Family.REFLECTION_DDOS: """
         kind transport +connections +fan +connection_rate +packet_rate +byte_rate sources
-        source_ports target_ports source_port_entropy ttl_entropy size_entropy -answered
-        -exchanged -continued spoke -to_group +fragmented -reply_share opened_by_syn
+        source_ports target_ports source_port_entropy ttl_entropy size_entropy answered
+        exchanged -continued spoke -to_group +fragmented reply_share opened_by_syn +to_amplifier
+        +client_bytes_alike +server_bytes_alike server_size
         opened_by_syn_ack to_upkeep to_low_port +from_low_port +from_amplifier reflector
-        client_size size_changes
+        client_size -size_changes
     """,
     Family.APPLICATION_DDOS: """
         kind +connections fan +connection_rate +slow_connection_rate +turn_rate packet_rate span
@@ -33,14 +34,15 @@ _INPUTS = {
         waiting open -stalled reply_share opened_by_syn -to_login +to_web duration
         client_bytes +client_bytes_alike server_bytes +server_bytes_alike turns messages_a_turn
         first_request client_size size_changes gap bursts burst_interval burst_request
-        burst_replied
+        burst_replied +retried server_wait
     """,
     Family.LOW_RATE_DOS: """
         kind transport +connections +held span connection_rate -service_clients sources answered
         exchanged continued unheard spoke -greeted +waiting open +stalled reply_share -to_login
         +to_web duration age client_bytes +client_bytes_alike server_bytes +server_bytes_alike
         turns messages_a_turn client_size client_packets bursts most_bursts burst_interval
-        burst_jitter burst_packets burst_request -burst_replied -burst_prompted
+        burst_jitter burst_packets burst_request -burst_replied -burst_prompted -to_group
+        to_upkeep size_changes first_request
     """,
     Family.BOTNET: """
         kind transport +connections +fan span -service_clients pair_ports targets target_ports
@@ -49,7 +51,7 @@ _INPUTS = {
         duration_alike client_bytes +client_bytes_alike server_bytes +server_bytes_alike turns
         gap +gap_alike gap_exact gap_burstiness +most_bursts burst_interval burst_jitter
         burst_punctual burst_packets burst_request burst_reply -burst_request_drift
-        -burst_reply_drift +burst_replied -burst_prompted
+        -burst_reply_drift +burst_replied -burst_prompted server_wait
     """,
     Family.SCAN: """
         kind transport +fan connection_rate targets source_ports target_ports target_subnets
@@ -63,6 +65,7 @@ _INPUTS = {
         continued unheard spoke +greeted open +to_login -to_web duration +duration_alike
         client_bytes +client_bytes_alike server_bytes +server_bytes_alike turns messages_a_turn
         first_request client_size server_size gap -gap_exact bursts burst_interval
+        +server_wait +wait_share
     """,
 }
 _INPUTS_BY_STAGE = {str(family): text.split() for family, text in _INPUTS.items()}

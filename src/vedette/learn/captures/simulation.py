@@ -8,17 +8,20 @@ from vedette.learn.captures.examples import Examples, examples_of
 from vedette.simulate.scenarios import ATTACKS, BENIGN, simulate
 
 _ROWS_A_RECORDING = 30
-# These scenarios span the most tools and styles.
-_VARIED = {
-    *("syn-flood", "request-flood", "slow-headers", "port-scan", "host-sweep", "guessing"),
-    *("beacon-new-connections", "beacon-one-connection", "other", "udp-flood"),
-    *("browsing", "polling", "keep-alive", "scripted-logins", "peer-to-peer", "media"),
+# How many times the usual number of recordings a scenario needs to cover its tools and styles.
+_VARIETY = {
+    "guessing": 6,
+    **dict.fromkeys(("port-scan", "host-sweep", "polling", "request-flood"), 4),
+    **dict.fromkeys(("syn-flood", "udp-flood", "other", "slow-headers", "scripted-logins"), 3),
+    **dict.fromkeys(("beacon-new-connections", "beacon-one-connection", "keep-alive"), 3),
+    **dict.fromkeys(("browsing", "peer-to-peer", "media", "monitoring", "dead-server"), 2),
+    **dict.fromkeys(("fetching-files", "paced-datagrams", "spreading", "spraying"), 2),
 }
 
 
 def plan(size: int) -> dict[str, int]:
     """How many recordings of each scenario to make."""
-    return {name: size * (2 if name in _VARIED else 1) for name in (*ATTACKS, *BENIGN)}
+    return {name: size * _VARIETY.get(name, 1) for name in (*ATTACKS, *BENIGN)}
 
 
 def simulated_examples(
@@ -26,7 +29,7 @@ def simulated_examples(
 ) -> Examples:
     parts = []
     for name, count in recordings.items():
-        progress(name)
+        progress(f"simulating {name}")
         for seed in range(count):
             examples = examples_of(simulate(name, seed))
             parts.append(examples.thinned(_ROWS_A_RECORDING, np.random.default_rng(seed)))

@@ -5,7 +5,7 @@ import numpy as np
 from vedette.records.packets import Table
 from vedette.simulate import datagrams, tcp
 from vedette.simulate.dice import WEB_PORTS, Array, Dice, Values
-from vedette.simulate.wire import Calls, Talk, each, greeting, together
+from vedette.simulate.wire import Calls, Talk, each, greeting, running_total, together
 
 
 def _calls(dice: Dice, start: Array, most_bots: int) -> tuple[Calls, int]:
@@ -18,14 +18,20 @@ def _calls(dice: Dice, start: Array, most_bots: int) -> tuple[Calls, int]:
 
 def _overwhelm(dice: Dice, calls: Calls, talk: Talk, close: Values, linger: Values) -> Table:
     """The talk, with further attempts that the struggling server drops or refuses."""
-    dropped = calls[dice.chances(dice.pick((0, 0, 0.1, 0.5)), len(calls))]
+    strain = dice.pick((0, 0, 0.1, 0.5, 0.9))
+    dropped = calls[dice.chances(strain, len(calls))]
     dropped.client_port[:] = dice.ephemeral(len(dropped))
     failures = tcp.fail(dice, dropped, dice.chance(0.2))
-    return together(tcp.converse(dice, calls, talk, close, linger), failures)
+    return together(tcp.converse(dice, calls, talk, close, linger, late=strain * 0.7), failures)
 
 
 def request_flood(dice: Dice) -> Table:
     rate = dice.defining(8, 8000)
+    if dice.chance(0.1):
+        return _junk_flood(dice, max(rate, 200))
+    if dice.chance(0.06):  # connections alone, with nothing said in them
+        calls, _ = _calls(dice, dice.arrivals(dice.count(400, 3000), max(rate, 40)), 30)
+        return _overwhelm(dice, calls, Talk(each(calls, 0), 0, 0), dice.whole(0, 3), 0)
     reply = dice.pick((0, dice.log(150, 1500), dice.log(150, 1500), dice.log(1500, 30_000)))
     requests = int(np.clip(rate * dice.log(5, 120), 300, 1e7 / (reply + 3000)))
     reuse = 1 if dice.chance(0.6) else dice.count(2, min(200, requests // 20))
@@ -35,7 +41,7 @@ def request_flood(dice: Dice) -> Table:
     in_waves = reuse > 1 or dice.chance(0.3)
     calls, port = _calls(dice, waves if in_waves else dice.arrivals(count, rate), count // 10)
     rows = each(calls, reuse)
-    served = dice.chances(dice.pick((1, 1, 1, 0.6)), len(rows))
+    served = dice.chances(dice.pick((1, 1, 1, 0.6, 0.3)), len(rows))
     talk = greeting(dice, calls, port) + Talk(
         rows,
         dice.around(dice.log(18, 900), dice.pick((0, 0.01, 0.1, 0.3)), len(rows)),
@@ -43,8 +49,22 @@ def request_flood(dice: Dice) -> Table:
         dice.around(min(workers / rate, 1.0) * (reuse > 1), 0.5, len(rows)),
         dice.around(dice.log(0.0003, 1.0), dice.between(0.2, 1.2), len(rows)),
     )
-    linger = dice.pick((0, 0, 0, 5, dice.log(0.01, 5)))
+    # A client whose request is never served gives up in the end.
+    ignored = np.bincount(rows, served, count) == 0
+    linger = dice.pick((0, 0, 0, 5, dice.log(0.01, 5))) + ignored * dice.logs(1, 30, count)
     return _overwhelm(dice, calls, talk, dice.pick((*tcp.ANY_CLOSE, tcp.SERVER_RESETS)), linger)
+
+
+def _junk_flood(dice: Dice, rate: float) -> Table:
+    """Threads write one short string as fast as they can, until the server hangs up."""
+    threads, messages = dice.count(10, 200), dice.count(8, 400)
+    count = max(min(threads * dice.count(1, 30), 12_000 // messages), 15)
+    start = np.arange(count) // threads * (threads * messages / rate) + dice.rng.random(count) * 0.1
+    calls, _ = _calls(dice, start, 3)
+    rows = each(calls, messages)
+    pauses = dice.around(min(threads / rate, 0.1), 0.5, len(rows))
+    talk = Talk(rows, dice.log(10, 1000), 0, pauses) + Talk(each(calls), 0, dice.pick((0, 480)))
+    return _overwhelm(dice, calls, talk, tcp.SERVER_RESETS, 0)
 
 
 def upload_flood(dice: Dice) -> Table:
@@ -59,7 +79,7 @@ def upload_flood(dice: Dice) -> Table:
 
 def _held(dice: Dice, interval: float) -> tuple[Calls, int, Array, float]:
     """Connections that are replaced as the server times them out, with each one's trickles."""
-    held = int(dice.defining(50, 1200))
+    held = int(dice.defining(45, 1200))
     span = max(dice.log(30, 240), 3 * interval)
     lifetime = span if dice.chance(0.55) else max(dice.log(10, 60), 1.5 * interval)
     rounds = max(min(int(span / lifetime), 2500 // held), 1)
@@ -72,7 +92,7 @@ def _held(dice: Dice, interval: float) -> tuple[Calls, int, Array, float]:
 
 
 def _trickle(dice: Dice, opening: float, piece: float) -> Table:
-    interval = dice.defining(0.8, 25)
+    interval = dice.defining(0.8, 25) if dice.chance(0.93) else dice.log(25, 110)
     calls, port, trickles, close = _held(dice, interval)
     talk = greeting(dice, calls, port)
     parts = dice.pick((1, 1, 2, 3))
@@ -80,19 +100,22 @@ def _trickle(dice: Dice, opening: float, piece: float) -> Table:
     talk += Talk(each(calls, parts), sizes, 0, 1e-4)
     rows = each(calls, trickles)
     pauses = dice.around(interval, dice.pick((0.001, 0.02, 0.4)), len(rows))
-    talk += Talk(rows, dice.around(piece, dice.pick((0, 0.05, 0.5)), len(rows)), 0, pauses)
-    if close == tcp.SERVER_CLOSES and dice.chance(0.7):
-        talk += Talk(each(calls), 0, dice.log(150, 600), 0, dice.between(0, interval))
+    # The server's patience runs out with an error page, which some tools do not even notice.
+    last = running_total(rows * 0 + 1, rows) == trickles[rows] - dice.pick((0, 0, 1))
+    complains = close != tcp.STAYS_OPEN and dice.chance(0.6)
+    complaint = last * dice.log(150, 1500) * complains
+    pieces = dice.around(piece, dice.pick((0, 0.05, 0.5)), len(rows))
+    talk += Talk(rows, pieces, complaint, pauses, last * complains * dice.between(0, interval / 2))
     return _overwhelm(dice, calls, talk, close, 0)
 
 
 def slow_headers(dice: Dice) -> Table:
-    return _trickle(dice, dice.log(20, 300), dice.log(7, 60))
+    return _trickle(dice, dice.log(20, 270), dice.log(7, 60))
 
 
 def slow_body(dice: Dice) -> Table:
     """Whole headers come first, so the opening is longer, and the body comes byte by byte."""
-    return _trickle(dice, dice.log(250, 700), dice.pick((1, 1, dice.log(1, 30))))
+    return _trickle(dice, dice.log(300, 700), dice.pick((1, 1, dice.log(1, 30))))
 
 
 def slow_read(dice: Dice) -> Table:
@@ -101,6 +124,8 @@ def slow_read(dice: Dice) -> Table:
     window = dice.count(10, 1200)
     talk = greeting(dice, calls, port) + Talk(each(calls), dice.log(60, 900), window, 0, 0.002)
     rows = each(calls, sips)
+    if dice.chance(0.15):  # nothing is asked for: the window is shut from the start
+        talk = talk[talk.call < 0]
     talk += Talk(rows, 0, dice.pick((1, window)), 0, dice.around(interval, 0.3, len(rows)))
     return tcp.converse(dice, calls, talk, close, 0, dice.between(0.5, 1), window)
 

@@ -9,9 +9,10 @@ from vedette.records.packets import Table
 from vedette.records.taxonomy import REFLECTOR_PORTS
 from vedette.simulate import datagrams, tcp
 from vedette.simulate.dice import WEB_PORTS, Array, Dice, Values
-from vedette.simulate.wire import FROM_CLIENT, Calls, together
+from vedette.simulate.wire import FROM_CLIENT, Calls, Talk, each, together
 
 _OTHER_REFLECTORS = (111, 137, 389, 500, 520, 1434, 3283, 3702, 4500, 5353, 5683, 10001, 27015)
+_IN_VIEW = (*REFLECTOR_PORTS.values(), *_OTHER_REFLECTORS)
 _REPLY_SIZES = {
     "dns": (400, 4000),
     "ntp": (200, 482),
@@ -50,7 +51,8 @@ def _aim(dice: Dice, ports: tuple[int, ...], one_flow_rate: float) -> tuple[Call
         sources = dice.stranger() + dice.rng.integers(0, dice.count(200, 60_000), count)
     source_port: Values = dice.pick((dice.ephemeral(count), dice.rng.integers(1, 65536, count)))
     if fixed_port:
-        source_port = 1024 + (sources * dice.pick((0, 1)) + dice.whole(0, 60_000)) % 60_000
+        thread = dice.rng.integers(0, dice.pick((1, 1, 10)), count)
+        source_port = 1024 + (sources * dice.pick((0, 1)) + dice.whole(0, 60_000) + thread) % 60_000
     port: Values = dice.port(ports, 0.3)
     if dice.chance(0.2) and (style != "host" or 53 in ports):
         port = dice.rng.integers(1, 65536, count)
@@ -100,12 +102,18 @@ def ack_flood(dice: Dice) -> Table:
 
 
 def _junk(dice: Dice, count: int) -> Values:
-    size = dice.pick((0, 1024, 512, 1400, 1472, dice.count(1, 64), dice.count(1, 1472)))
+    size = dice.pick((0, 1024, 1024, 512, 1400, 1472, dice.count(1, 64), dice.count(1, 1472)))
     return dice.rng.integers(size // 4, size + 2, count) if dice.chance(0.25) else size
 
 
 def udp_flood(dice: Dice) -> Table:
-    calls, _ = _aim(dice, (80, 80, 53, 53, 443, 123, 8080, 5060, 27015), 1000)
+    calls, _ = _aim(dice, (0, 80, 80, 80, 53, 53, 443, 123, 8080, 5060, 27015), 300)
+    if (calls.server_port == 53).all() and dice.chance(0.3):  # one question, which gets its answer
+        calls = calls[np.arange(min(len(calls), 5000))]
+        calls.start[:] = dice.arrivals(len(calls), dice.defining(300, 50_000))
+        question = dice.whole(25, 70)
+        answers = _responding(dice, len(calls)) * question * dice.between(1, 2.2)
+        return datagrams.exchange(dice, calls, Talk(each(calls), question, answers))
     limited = np.diff(calls.start // dice.pick((1, 0.001)), prepend=-1) > 0
     refused = dice.pick((limited, limited, _responding(dice, len(calls)), limited & False))
     flood = datagrams.send(calls, _junk(dice, len(calls)))
@@ -116,7 +124,9 @@ def icmp_flood(dice: Dice) -> Table:
     calls, _ = _aim(dice, (0,), 80)
     kind = dice.pick((8, 8, 8, 8, 8, 0, 3, 11))
     size = dice.pick((56, 0, _junk(dice, len(calls))))
-    return _forge(dice, datagrams.ping(dice, calls, size, _responding(dice, len(calls)), kind))
+    flood = datagrams.ping(dice, calls, size, _responding(dice, len(calls)), kind)
+    flood["marks"] |= p.GROUP * (kind == 8 and dice.chance(0.05))  # to a broadcast address: smurf
+    return _forge(dice, flood)
 
 
 def fragment_flood(dice: Dice) -> Table:
@@ -131,6 +141,17 @@ def fragment_flood(dice: Dice) -> Table:
     return _forge(dice, datagrams.in_fragments(whole, pieces, headless=dice.chance(0.3)))
 
 
+def _with_requests(dice: Dice, replies: Calls, size: float) -> Table:
+    """Reflection seen beside the reflectors or the attacker, so with the forged requests."""
+    calls = replies.turned()
+    if dice.chance(0.6):
+        calls.server[:] = calls.server[0]
+    sizes = dice.around(size, dice.pick((0, 0, 0.02)), len(calls))
+    served = dice.chances(dice.pick((1, 1, 0.6)), len(calls))
+    talk = Talk(each(calls), dice.log(8, min(size / 6, 110)), sizes * served, 0, 3e-4)
+    return datagrams.exchange(dice, calls, talk, fragments=True)
+
+
 def reflection(service: str) -> Callable[[Dice], Table]:
     def scenario(dice: Dice) -> Table:
         size = dice.log(*_REPLY_SIZES[service])
@@ -143,7 +164,7 @@ def reflection(service: str) -> Callable[[Dice], Table]:
             dice.count(1, 20) if dice.chance(0.25) else dice.count(20, 9000)
         )
         source = dice.among(reflectors, requests, dice.pick((0, 1, 3)))
-        source_port: Values = REFLECTOR_PORTS.get(service) or dice.port(_OTHER_REFLECTORS, 0.3)
+        source_port = REFLECTOR_PORTS.get(service) or dice.port(_OTHER_REFLECTORS, 0.3)
         port: Values = dice.port((80, 443, 4444), 0.5)
         if dice.chance(0.5):
             port = dice.rng.integers(1, 65536, requests)
@@ -152,6 +173,8 @@ def reflection(service: str) -> Callable[[Dice], Table]:
         )
         calls = calls[np.arange(count) * requests // count]
         calls.start[:] = time
+        if dice.chance(0.2) and source_port in _IN_VIEW and size > 280:
+            return _with_requests(dice, calls[np.arange(min(count, 6000) // pieces)], size)
         if service == "other" and dice.chance(0.3):
             calls.client_port[:] = dice.pick((80, 443, dice.rng.choice((80, 443, 22, 25), count)))
             answer = _responding(dice, count) * tcp.RESETS

@@ -16,7 +16,7 @@ def _guess(dice: Dice, attackers: Values, targets: Values, count: int) -> Table:
     workers = dice.pick((1, 1, 4, 4, 16, 16, dice.count(2, 64)))
     turn = attempts * delay + 8 * dice.round_trip + dice.defining(0.02, 3)
     if workers == 1 and dice.chance(0.4):
-        turn += dice.defining(3, 240)
+        turn += dice.defining(3, 900)
     waves = np.cumsum(dice.around(turn, dice.pick((0.03, 0.15, 0.6)), count))
     start = np.sort(waves[np.arange(count) // workers] + dice.rng.random(count) * turn * 0.1)
     calls = Calls.of(dice, start, attackers, targets, dice.port(login.ports))
@@ -26,15 +26,16 @@ def _guess(dice: Dice, attackers: Values, targets: Values, count: int) -> Table:
     if dice.chance(0.25):
         lucky = np.full(dice.count(10, 60), len(served) - 1)
         talk += Talk(lucky, 60, dice.logs(50, 9000, len(lucky)), dice.logs(0.2, 9, len(lucky)))
-    hung_up = Talk(each(unserved), 22, dice.pick((0, 22)))
+    hung_up = Talk(each(unserved), dice.pick((0, 22, 47)), dice.pick((0, 22)))
+    linger = dice.around(dice.pick((0, 0, 0, dice.log(0.05, 30))), dice.pick((0, 1)), len(served))
     return together(
-        tcp.converse(dice, served, talk, linger=dice.pick((0, 0, 0, dice.log(0.05, 5)))),
+        tcp.converse(dice, served, talk, linger=linger),
         tcp.converse(dice, unserved, hung_up, tcp.SERVER_RESETS),
     )
 
 
 def guessing(dice: Dice) -> Table:
-    count = int(dice.defining(16, 600))
+    count = int(dice.defining(16, 400))
     botnet = count > 100 and dice.chance(0.15)
     attackers = dice.among(dice.strangers(count // 3), count) if botnet else dice.someone()
     return _guess(dice, attackers, dice.host, count)
@@ -48,12 +49,12 @@ def spraying(dice: Dice) -> Table:
 
 def _check_ins(dice: Dice) -> tuple[Array, Array, Array]:
     """Each check-in's sleep, request and reply. Now and then one brings a task or its result."""
-    sleep = dice.defining(2, 1200)
-    count = max(dice.count(25, 200), int(300 / sleep))
+    sleep = dice.defining(1.5, 1200)
+    count = max(dice.count(25, 200), int(400 / sleep))
     jitter = dice.pick((0.002, 0.1, 0.2, 0.25, 0.35, 0.5))
     sleeps = sleep * dice.rng.uniform(1 - jitter, 1 + jitter, count) + dice.logs(0.005, 0.1, count)
     tasked = dice.chances(dice.pick((0, 0.03, 0.1, 0.2)), count)
-    request = dice.around(dice.log(150, 1500), dice.pick((0, 0, 0.005, 0.04)), count)
+    request = dice.around(dice.log(110, 1500), dice.pick((0, 0, 0.005, 0.04)), count)
     reply = dice.around(dice.log(80, 900), dice.pick((0, 0, 0.005, 0.04)), count)
     request += np.roll(tasked, 1) * dice.logs(50, 20_000, count)
     return sleeps, request, reply + tasked * dice.logs(50, 20_000, count)
@@ -71,12 +72,7 @@ def beacon_one_connection(dice: Dice) -> Table:
     sleeps, request, reply = _check_ins(dice)
     port = dice.port((*WEB_PORTS, 4444, 8888), 0.2)
     calls = Calls.of(dice, np.zeros(1), dice.host, dice.someone(), port)
-    work = dice.log(0.001, 0.3)
-    check_ins = Talk(each(calls, len(sleeps)), request, reply, sleeps, work)
-    if dice.chance(0.4):  # headers and body are written separately
-        head, rows = dice.between(0.3, 0.8), each(calls, 2 * len(sleeps))
-        halves = np.outer(request, (head, 1 - head)).ravel()
-        check_ins = Talk(rows, halves, np.kron(reply, (0, 1)), np.kron(sleeps, (1, 0)), work / 2)
+    check_ins = Talk(each(calls, len(sleeps)), request, reply, sleeps, dice.log(0.001, 0.3))
     talk = greeting(dice, calls, port) + check_ins
     if port == 443 and dice.chance(0.3):
         return datagrams.exchange(dice, calls, talk)

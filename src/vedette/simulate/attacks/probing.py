@@ -28,14 +28,14 @@ def _probe(dice: Dice, calls: Calls, method: str, is_open: Array, closed: Array)
         return together(tcp.converse(dice, accepted, banner, close), failures)
 
     rows = np.arange(count)
-    retries = dice.pick((0, 0, 1, 1, 2))
+    retries = dice.pick((0, 0, 0, 1, 1, 1, 2, 5))
     attempt = np.repeat(np.arange(retries + 1), [count, *[(~is_open & ~closed).sum()] * retries])
     rows = np.concatenate([rows, *[rows[~is_open & ~closed]] * retries])
     calls, is_open, closed = calls[rows], is_open[rows], closed[rows]
     if dice.chance(0.65):
         fixed = np.full(len(calls), dice.pick((53, 80, *[dice.whole(1024, 65000)] * 14)))
-        calls = replace(calls, client_port=fixed + attempt)
-    calls = replace(calls, start=calls.start + attempt * dice.log(0.1, 2))
+        calls = replace(calls, client_port=fixed + attempt % dice.pick((1, 2, 9)))
+    calls = replace(calls, start=calls.start + attempt * dice.log(0.1, 6))
     if method == "arp":
         return datagrams.who_has(calls, is_open | closed)
     if method == "ping":
@@ -63,7 +63,7 @@ def _pace(dice: Dice, count: int) -> Array:
 
 
 def port_scan(dice: Dice) -> Table:
-    count = int(dice.defining(25, 4000))
+    count = int(dice.defining(22, 4000))
     ports = dice.pick(
         (
             np.arange(count) + dice.pick((1, 1, 20, dice.count(1, 50_000))),
@@ -97,7 +97,10 @@ def host_sweep(dice: Dice) -> Table:
     alive = np.repeat(dice.chances(dice.pick((0, 0.02, 0.05, 0.2, 0.5)), len(hosts)), len(ports))
     is_open = alive & dice.chances(dice.between(0, 0.6), len(host))
     scanner = dice.host if dice.chance(0.5) else dice.stranger()
-    calls = Calls.of(dice, _pace(dice, len(host)), scanner, host, np.tile(ports, len(hosts)))
+    start = _pace(dice, len(host))
+    if method == "arp":  # any slower, and it is what every router does
+        start = dice.arrivals(len(host), dice.defining(12, 5000))
+    calls = Calls.of(dice, start, scanner, host, np.tile(ports, len(hosts)))
     others = host != scanner
     return _probe(dice, calls[others], method, is_open[others], (alive & ~is_open)[others])
 

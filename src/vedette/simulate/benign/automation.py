@@ -108,6 +108,25 @@ def scripted_logins(dice: Dice) -> Table:
     return tcp.converse(dice, calls, talk)
 
 
+def fetching_files(dice: Dice) -> Table:
+    """Crawlers, mail clients and terminal scripts: much the same short session every time.
+
+    The server lets them in at once. Whatever time passes is the script's own.
+    """
+    login = dice.pick((logins.FTP, logins.FTP, logins.TELNET, logins.MAIL, logins.SSH))
+    count, typed = dice.count(10, 150), dice.chance(0.4)
+    commands, pause = dice.count(2, 12), dice.log(0.2, 2) * typed
+    period = commands * pause + dice.log(1 if typed else 10, 900)
+    start = np.cumsum(dice.around(period, dice.pick((0.001, 0.05, 0.2, 1)), count))
+    calls = Calls.of(dice, start, dice.someone(), dice.host, dice.port(login.ports, 0.05))
+    rows, spread = each(calls, commands), dice.pick((0, 0.05, 0.3))
+    request, reply = (np.tile(dice.logs(4, most, commands), count) for most in (40, 150))
+    work = Talk(rows, dice.around(request, spread, len(rows)), reply, pause, dice.log(1e-4, 0.02))
+    return tcp.converse(
+        dice, calls, logins.log_in(dice, calls, login, 1, dice.log(1e-3, 0.1)) + work
+    )
+
+
 def data_channels(dice: Dice) -> Table:
     """FTP and RPC open a new port for each transfer, and every one answers."""
     count = dice.count(10, 500)
@@ -134,7 +153,7 @@ def dead_server(dice: Dice) -> Table:
     """Clients keep trying servers that are down, or that a firewall hides."""
     count = dice.count(8, 600)
     clients = dice.neighbours(dice.pick((1, 1, 1, dice.count(2, 60))))
-    servers = dice.strangers(dice.pick((1, 1, 2, dice.count(3, 14))))
+    servers = dice.strangers(dice.pick((1, 1, 2, dice.count(3, 30))))
     rate = min(dice.log(0.01, 4) * len(clients), 12)
     port = dice.port((80, 443, 443, 22, 445, 3306, 5432, 53, 123, 389), 0.3)
     ends = dice.among(clients, count), dice.among(servers, count)

@@ -129,6 +129,30 @@ def lan_chatter(dice: Dice) -> Table:
     return together(arp, datagrams.send(calls, sizes, marks=p.GROUP), replies)
 
 
+def gateway_arp(dice: Dice) -> Table:
+    """On a switch, every host hears a router's questions, and none of the answers."""
+    hosts = dice.neighbours(dice.count(15, 500))
+    count = len(hosts) * dice.count(2, 8)
+    start = dice.arrivals(count, len(hosts) / dice.log(60, 1500))
+    calls = Calls.of(dice, start, dice.host, dice.among(hosts, count, dice.between(0, 2)), 0)
+    return datagrams.who_has(calls, dice.chances(dice.pick((0, 0, 0.9)), count))
+
+
+def lookups(dice: Dice) -> Table:
+    """Small questions with large answers, at speed: table walks, signed names and caches."""
+    count, port = dice.count(200, 4000), dice.pick((161, 161, 53, 53, 11211, 389, 111, 27015))
+    servers = dice.among(dice.neighbours(dice.count(1, 60)), count)
+    source_port = dice.pick((None, dice.whole(32_768, 61_000)))
+    start = dice.arrivals(count, dice.log(5, 5000))
+    calls = Calls.of(dice, start, dice.host, servers, port, source_port)
+    request = dice.around(dice.log(35, 120), dice.between(0.04, 0.3), count)
+    reply = dice.around(dice.log(150, 1400), dice.between(0.15, 0.8), count)
+    if dice.chance(0.3):  # a program that caches nothing
+        calls.start[:] = dice.arrivals(count, dice.log(3, 100))
+        request, reply = np.full(count, dice.whole(28, 70)), np.full(count, dice.whole(80, 260))
+    return datagrams.exchange(dice, calls, Talk(each(calls), request, reply), fragments=True)
+
+
 def background_noise(dice: Dice) -> Table:
     """What any public address receives: a stray probe from each of many sources."""
     count = dice.count(30, 1500)

@@ -66,7 +66,7 @@ def media(dice: Dice) -> Table:
         dice, dice.arrivals(count, rate * len(peers)), peer, dice.host, port, peer_port
     )
     if dice.chance(0.4):
-        calls = Calls(calls.start, calls.server, calls.client, calls.server_port, calls.client_port)
+        calls = calls.turned()
     size = dice.log(30, 300) if rate < 130 else dice.log(500, 1350)
     steady = port > 5000 and dice.chance(0.4)
     sizes = dice.around(size, 0 if steady else dice.between(0.1, 0.8), count).clip(12, 1440)
@@ -76,6 +76,31 @@ def media(dice: Dice) -> Table:
         return emit(bare, 50, calls.start, ~back, payload=sizes)  # IPsec
     group = p.GROUP * (not back.any() and dice.chance(0.3))
     return emit(calls, p.UDP, calls.start, ~back, payload=sizes, marks=group)
+
+
+def paced_datagrams(dice: Dice) -> Table:
+    """One flow of like datagrams: a bandwidth test, television, a boot image or batched exports."""
+    style = dice.pick(("test", "test", "television", "blocks", "batches"))
+    count, port = dice.count(1000, 15_000), dice.whole(5000, 65_000)
+    time = dice.arrivals(count, dice.log(90, 100_000 if style == "test" else 3000))
+    size: Values = dice.pick((1316, 1328))
+    if style == "test":
+        size, port = dice.pick((1448, 1460, 1470, 1200, 512)), dice.pick((5201, 5001, 8080, port))
+    elif style == "batches":
+        batch = dice.count(30, 600)
+        time = np.arange(count) // batch * dice.log(0.6, 60) + np.arange(count) % batch * 1e-4
+        size = dice.around(dice.log(60, 1400), dice.between(0.03, 0.5), count).clip(20, 1472)
+        port = dice.pick((2055, 4739, 6343, 8125, 514, 137, 1900, port))
+    calls = Calls.of(dice, time, dice.someone(), dice.host, port, dice.whole(32_768, 61_000))
+    if style == "blocks":
+        sizes = dice.pick(((4, 516), (516, 4), (4, 1432)))
+        return datagrams.exchange(dice, calls, Talk(each(calls), *sizes))
+    to_group = style != "test" and port not in (2055, 4739, 6343) and dice.chance(0.4)
+    hello = calls[np.arange(style == "test")]
+    return together(
+        datagrams.exchange(dice, hello, Talk(each(hello), 4, 4)),
+        datagrams.send(replace(calls, start=time + 0.7), size, marks=p.GROUP * to_group),
+    )
 
 
 def peer_to_peer(dice: Dice) -> Table:
