@@ -92,7 +92,8 @@ class Dice:
             return self.rng.integers(32768, 61000, count)
         low = self.pick((1025, 32768, 49152))
         ports: Array = self.whole(0, 9000) + np.arange(count) * self.whole(1, 2)
-        return np.add(low, ports % (65536 - low))
+        ports = low + ports % (65536 - low)
+        return ports
 
     def port(self, usual: Sequence[int], odd: float = 0.15) -> int:
         """One of the usual ports, or with some probability any port at all."""

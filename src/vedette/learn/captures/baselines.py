@@ -29,11 +29,11 @@ class _Rule(NamedTuple):
 
 
 def _unreal(f: Table) -> Table:
-    return (f["exchanged"] < 0.2) & (f["continued"] < 0.2)  # type: ignore[no-any-return]
+    return (f["exchanged"] < 0.2) & (f["continued"] < 0.2)
 
 
 def _repeats(f: Table) -> Table:
-    return (f["exchanged"] > 0.5) & (f["client_bytes_alike"] > 0.5)  # type: ignore[no-any-return]
+    return (f["exchanged"] > 0.5) & (f["client_bytes_alike"] > 0.5)
 
 
 _RULES = (
@@ -104,7 +104,8 @@ def _best_cut(attacks: Sequence[float], benign: Sequence[float]) -> float:
 
 _FLOW_COLUMNS = ["Src Port", "Dst Port", "Protocol", *MEASURES]
 _FLOWS_A_CAPTURE = 400
-_FLOW_TREES = {"objective": "multiclass", "num_class": 1 + len(DETECTED_FAMILIES), "verbosity": -1}
+_CLASSES = 1 + len(DETECTED_FAMILIES)
+_FLOW_TREES = {"objective": "multiclass", "num_class": _CLASSES, "verbosity": -1}
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def lone_flows(folds: Sequence[Sequence[Capture]], seed: int) -> dict[str, Outco
         training = [flows for fold in metered if fold is not held for flows in fold]
         booster = _fit_flows(training, rng, seed)
         for flows in held:
-            guesses = np.asarray(booster.predict(flows.rows)).reshape(-1, _FLOW_TREES["num_class"])
+            guesses = np.asarray(booster.predict(flows.rows)).reshape(-1, _CLASSES)
             about = flows.classes > 0 if flows.capture.families else slice(None)
             counts = np.bincount(guesses.argmax(axis=1)[about], minlength=guesses.shape[1])
             guessed[flows.capture.name] = counts[1:]

@@ -151,7 +151,7 @@ class _Oracle:
         found = np.searchsorted(self._sorted, self._places(rank, snapshots.connections["start"]))
         found = found.clip(0, len(self._sorted) - 1)
         found -= self._sorted[found] >> 38 > rank
-        return self._truth[found] * direction  # type: ignore[no-any-return]
+        return self._truth[found] * direction
 
 
 def _pairs(rows: Table) -> tuple[Table, Table]:

@@ -41,7 +41,8 @@ class _Trial:
 
 
 def held_out(recipe: Recipe, progress: Progress) -> Figures:
-    trials, diluted, ruled = [], [], []
+    trials, ruled = [], []
+    diluted: list[_Trial] = []
     changed: dict[str, list[str]] = {name: [] for name in _DISGUISES}
     for number, fold in enumerate(recipe.folds):
         model = recipe.without(number).model()

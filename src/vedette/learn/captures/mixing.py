@@ -25,7 +25,7 @@ def mixed_into(
     hosts = [_busiest(hostile, "dst"), _busiest(hostile, "src")] if len(hostile) else []
     parts = [attack]
     for _ in range(_MOST_TRIES):
-        copy = benign[rng.integers(len(benign))]
+        copy = benign[int(rng.integers(len(benign)))]
         pivot = int(rng.choice(copy.packets["time"]))
         shift = int(rng.integers(first, last)) - pivot
         copy = copy.where(np.abs(copy.packets["time"] + shift - (first + last) // 2) < last - first)
