@@ -75,7 +75,8 @@ def test_live_traffic_and_its_capture_give_the_same_incidents(lab, tmp_path, ved
     tcpdump.terminate()
     assert "\n0 packets dropped by kernel" in tcpdump.communicate()[1]
 
-    keys = ("id", "subtype", "start", "end", "detected", "packets", "bytes", "evidence")
+    # The kernel stamps a local sender's TCP anew for each capture, under a microsecond apart.
+    keys = ("subtype", "detected", "attackers", "targets", "connections", "packets", "bytes")
     live = sorted([incident[key] for key in keys] for incident in watch.ask("incidents"))
     vedette("scan", capture, "--state", tmp_path / "scanned", check=True)
     scanned = json.loads(vedette("incidents", "--state", tmp_path / "scanned", "--json").stdout)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
-from vedette.config import describe_faults
+from vedette.config.reading import describe_faults
 from vedette.errors import VedetteError
 
 if TYPE_CHECKING:

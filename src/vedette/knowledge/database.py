@@ -1,8 +1,9 @@
 """Opening the database, bringing its schema up to date, and transactions."""
 
+import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -31,6 +32,19 @@ class UnavailableError(VedetteError):
     """The database cannot be used now, but may be later: it is down, busy or out of space."""
 
 
+class UnreadableRowError(Exception):
+    """Raised inside a transaction, which turns it into a message that names the database."""
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Around code that makes objects of stored text."""
+    try:
+        yield
+    except (ValueError, KeyError, TypeError) as error:
+        raise UnreadableRowError from error
+
+
 class Database:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
@@ -39,7 +53,8 @@ class Database:
 
     @classmethod
     def of(cls, folder: StateFolder, settings: KnowledgeSettings, *, create: bool = False) -> Self:
-        """Nothing is opened until the first transaction."""
+        """With `create`, the caller means to write, so a damaged file is refused here and now."""
+        folder.check()
         if settings.database:
             return cls(_server(settings.database.get_secret_value()))
         if not folder.database.exists():
@@ -49,6 +64,12 @@ class Database:
                     "`vedette watch` or `vedette scan` filled with --state"
                 )
             os.close(open_private(folder.database, os.O_RDWR))
+        elif not folder.database.stat().st_size and folder.read_status():
+            raise _damaged(folder.database, "it is empty")
+        elif create:
+            with closing(cls(_embedded(folder.database))) as trial, suppress(UnavailableError):
+                trial._verify()
+            folder.make_private()
         return cls(_embedded(folder.database))
 
     def close(self) -> None:
@@ -77,9 +98,18 @@ class Database:
     def compact(self) -> None:
         """Hand the space of deleted rows back to the file system."""
         if self.embedded:
-            with self._translated(), self.engine.connect() as connection:
-                driver: Any = connection.connection.driver_connection
-                driver.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+            self._outside_transaction("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _outside_transaction(self, script: str) -> None:
+        with self._translated(), self.engine.connect() as connection:
+            driver: Any = connection.connection.driver_connection
+            driver.executescript(script)
+
+    def _verify(self) -> None:
+        with self._begin(write=False) as connection:
+            _revision(connection)
+            if (found := connection.scalar(text("PRAGMA quick_check(1)"))) != "ok":
+                raise _damaged(self.engine.url.database, str(found).splitlines()[-1])
 
     @contextmanager
     def _begin(self, *, write: bool) -> Iterator[Connection]:
@@ -96,24 +126,28 @@ class Database:
         except (DBAPIError, driver.Error) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             passing = isinstance(error, (OperationalError, driver.OperationalError))
+            if self.embedded and type(getattr(error, "orig", error)) is driver.DatabaseError:
+                raise _damaged(self.engine.url.database, cause) from error
             kind = UnavailableError if passing else VedetteError
             raise kind(f"cannot use the database {self.engine.url.database}: {cause}") from error
+        except UnreadableRowError as error:
+            raise _damaged(self.engine.url.database, "a row cannot be read") from error
 
     def _migrate(self) -> None:
         with self._begin(write=False) as connection:
-            if _revision(connection) == REVISION:
-                return
+            found = _revision(connection)
+            logged = not self.embedded or connection.scalar(text("PRAGMA journal_mode")) == "wal"
+        if not logged:
+            self._outside_transaction("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+        if found == REVISION:
+            return
         from alembic import command
         from alembic.config import Config
 
         with self._begin(write=True) as connection:
             if not self.embedded:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-            if (found := _revision(connection)) > REVISION:
-                raise VedetteError(
-                    f"the database has schema {found}, from a later Vedette; this one knows "
-                    f"up to {REVISION}"
-                )
+            _revision(connection)  # a later release may have held the lock
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, REVISION)
@@ -137,21 +171,39 @@ def insert_new(connection: Connection, table: Table, rows: list[dict[str, Any]])
 
 
 def _revision(connection: Connection) -> str:
-    if not inspect(connection).has_table("schema_version"):
+    """The schema's version, or nothing if there is no schema yet. Refuses any that is not ours."""
+    name, tables = connection.engine.url.database, inspect(connection).get_table_names()
+    if "schema_version" not in tables:
+        if "incidents" in tables or (tables and connection.dialect.name == "sqlite"):
+            raise VedetteError(f"the database {name} belongs to another program")
         return ""
-    return connection.scalar(text("SELECT version_num FROM schema_version")) or ""
+    found = str(connection.scalar(text("SELECT * FROM schema_version")))
+    if not (len(found) == len(REVISION) and found.isdecimal() and int(found)):
+        raise _damaged(name, "it has no schema version")
+    if found > REVISION:
+        raise VedetteError(
+            f"the database {name} has schema {found}, from a later Vedette; this one knows up to "
+            f"{REVISION}"
+        )
+    return found
+
+
+def _damaged(name: object, cause: str) -> VedetteError:
+    return VedetteError(
+        f"the database {name} is damaged ({cause}); restore it, or move it away to start afresh"
+    )
 
 
 def _embedded(path: Path) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         connect_args={"timeout": 10, "isolation_level": None},
+        json_deserializer=decoding()(json.loads),
     )
 
     @event.listens_for(engine, "connect")
+    @decoding()  # SQLite quotes a damaged schema in its error, which may then not be UTF-8
     def configure(connection: Any, _: object) -> None:
-        if connection.execute("PRAGMA journal_mode").fetchone() != ("wal",):
-            connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
         connection.executescript(
             "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
             "PRAGMA wal_autocheckpoint = 200; PRAGMA journal_size_limit = 1048576"

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from sqlalchemy import Connection, select
 
-from vedette.knowledge.database import insert_new, upsert
+from vedette.knowledge.database import decoding, insert_new, upsert
 from vedette.knowledge.schema import Origin, resources, risk, sensors
 from vedette.knowledge.standings import keep_standings
 from vedette.knowledge.state import status_codec
@@ -81,6 +81,7 @@ def record_status(connection: Connection, origin: Origin, status: Status, now: i
     connection.execute(statement.on_conflict_do_update(index_elements=["site", "sensor"], set_=row))
 
 
+@decoding()
 def statuses(connection: Connection) -> dict[Origin, Status]:
     """Each sensor's latest heartbeat."""
     return {

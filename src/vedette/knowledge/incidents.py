@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_
 
-from vedette.knowledge.database import insert_new, upsert
+from vedette.knowledge.database import decoding, insert_new, upsert
 from vedette.knowledge.schema import Origin, incident_hosts, incidents, timelines
 from vedette.records.addresses import Direction, Network
 from vedette.records.incidents import Incident, IncidentEvent, Phase
@@ -213,6 +213,7 @@ def _row(origin: Origin, event: IncidentEvent, way: Direction | None, now: int) 
     )
 
 
+@decoding()
 def stored_incident(row: Row[Any]) -> StoredIncident:
     direction = Direction(row.direction) if row.direction else None
     incident = incident_codec().validate_json(row.body)

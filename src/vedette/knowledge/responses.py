@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, select
 
-from vedette.knowledge.database import insert_new, upsert
+from vedette.knowledge.database import decoding, insert_new, upsert
 from vedette.knowledge.incidents import record_events
 from vedette.knowledge.journal import Changes
 from vedette.knowledge.schema import Origin, blocks, orders, responses
@@ -65,6 +65,7 @@ def find_blocks(
     return [(Origin(row.site, row.sensor), _block(row)) for row in connection.execute(statement)]
 
 
+@decoding()
 def responses_to(connection: Connection, origin: Origin, incident: str) -> list[Response]:
     statement = select(responses).where(origin.owns(responses), responses.c.incident == incident)
     return [
@@ -101,6 +102,7 @@ def retire_orders(connection: Connection, done: Iterable[Order]) -> None:
     connection.execute(delete(orders).where(orders.c.key.in_([order.key for order in done])))
 
 
+@decoding()
 def _block(row: Row[Any]) -> Block:
     rule = Rule(Measure(row.measure), row.target, row.source, row.port)
     copied = {name: getattr(row, name) for name in Block.__slots__ if name != "rule"}

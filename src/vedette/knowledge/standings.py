@@ -17,7 +17,7 @@ from sqlalchemy import (
     select,
 )
 
-from vedette.knowledge.database import upsert
+from vedette.knowledge.database import decoding, upsert
 from vedette.knowledge.schema import Origin, origin_table, required
 from vedette.risk import Level, Part, Score
 
@@ -76,6 +76,7 @@ def find_standings(
     return [(Origin(row.site, row.sensor), _score(row)) for row in rows]
 
 
+@decoding()
 def _score(row: Row[Any]) -> Score:
     parts = tuple(
         Part(p["name"], p["share"], p["weight"], tuple(p["incidents"])) for p in row.parts

@@ -2,7 +2,9 @@
 
 import fcntl
 import os
+import re
 import shutil
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +17,8 @@ from vedette.errors import VedetteError
 from vedette.records.health import Status
 
 RESERVE_BYTES = 4 << 20
-_STATUS_BYTES = 16 << 10
+_STATUS_BYTES, _MAX_STATUS_BYTES = 16 << 10, 4 << 20
+_VERSIONED = re.compile(r"(journal|status|windows)-\d+(\.jsonl?)?")
 
 
 def open_private(path: Path, flags: int) -> int:
@@ -36,15 +39,39 @@ class StateFolder:
         self._lock = path / "lock"
         self._status = path / "status-1.json"
         self._reserve = path / "reserve"
+        self._files = (self.database, self.journal, self._lock, self._status, self._reserve)
+
+    def check(self) -> None:
+        """Refuse a folder that this release must not touch."""
+        if not self.path.exists():
+            return
+        if not self.path.is_dir():
+            raise VedetteError(f"the state folder {self.path} is a file")
+        for path in self.path.iterdir():
+            if path in self._files and not path.is_file() and os.path.lexists(path):
+                raise VedetteError(f"the state folder is damaged: {path} is not a plain file")
+            if _VERSIONED.fullmatch(path.name) and path not in (*self._files, self.windows):
+                raise VedetteError(f"{path} is from a later Vedette, so this one cannot use it")
+
+    def make_private(self) -> None:
+        """A copy or a restored backup may have let others in."""
+        for path in (*self._files, self.windows, *self.path.glob(f"{self.database.name}-*")):
+            with suppress(FileNotFoundError):
+                if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077 and not path.is_symlink():
+                    path.chmod(mode & 0o700)
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """Make the folder if need be, and be its only sensor."""
-        if self.path.exists() and not self.path.is_dir():
-            raise VedetteError(f"the state folder {self.path} is a file")
+        self.check()
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(self.path.iterdir()):
             self.path.chmod(0o700)
+        elif self.path.stat().st_mode & stat.S_IWOTH:
+            raise VedetteError(
+                f"anyone could plant blocks in the state folder {self.path}: name a folder of its "
+                "own, or run chmod 700 on it"
+            )
         with os.fdopen(open_private(self._lock, os.O_RDWR)) as lock:
             deadline = time.monotonic() + 0.5  # `in_use` holds the lock for an instant
             while not _try_lock(lock.fileno(), fcntl.LOCK_EX):
@@ -68,13 +95,14 @@ class StateFolder:
                 file.write(status_codec().dump_json(status).ljust(size))
 
     def read_status(self) -> Status | None:
+        self.check()
         try:
             with self._status.open("rb") as file:
                 for _ in range(100):
                     if _try_lock(file.fileno(), fcntl.LOCK_SH):
                         break
                     time.sleep(0.01)
-                return status_codec().validate_json(file.read())
+                return status_codec().validate_json(file.read(_MAX_STATUS_BYTES))
         except (FileNotFoundError, ValidationError):
             return None
 

@@ -36,10 +36,12 @@ def scan(
     from vedette.files import check_output, whole_file
     from vedette.outputs.eve import alert_record, eve_line
     from vedette.records.addresses import direction_of, prefix_set
+    from vedette.risk import RiskModel
     from vedette.sensor.pipeline import Pipeline
     from vedette.sensor.scan import run_scan
 
     settings = load_settings(config)
+    RiskModel(settings)  # refuses senseless judgements now, not after the scan
     reader = Captures(captures)
     if eve and report and eve.resolve() == report.resolve():
         raise typer.BadParameter("--eve and --report name the same file")
