@@ -20,7 +20,7 @@ def incident(
 ):
     kind = SUBTYPES[subtype]
     sources = [source] if isinstance(source, str) else source
-    proof = (target,) if standing is Standing.PROVEN else ()
+    proof = ((target,), start + 10 * SECOND) if standing is Standing.PROVEN else ()
     made = Incident(
         id=sha256(f"{subtype} {source} {target} {start}".encode()).hexdigest()[:12],
         family=kind.family,
@@ -28,7 +28,7 @@ def incident(
         start=start,
         end=start + 10 * SECOND,
         detected=start + SECOND,
-        attackers=tuple(Attacker(address, standing, proof) for address in sources),
+        attackers=tuple(Attacker(address, standing, *proof) for address in sources),
         attacker_count=len(sources),
         targets=(target,),
         target_count=1,

@@ -3,7 +3,7 @@ from dataclasses import replace
 from tests.incidents import T0, event, incident
 from vedette.config import Settings
 from vedette.errors import VedetteError
-from vedette.records.incidents import Phase
+from vedette.records.incidents import Phase, Standing
 from vedette.records.packets import SECOND
 from vedette.records.responses import Action
 from vedette.respond.host import Host
@@ -87,6 +87,22 @@ def test_an_attack_that_stopped_during_its_block_is_not_punished_twice():
     responder = attacked()
     responder.consider([event(incident(), Phase.UPDATE)], T0 + 700 * SECOND)
     assert (actions(responder), responder.active) == ([Action.DECIDE, Action.EXPIRE], {})
+
+
+def test_a_block_is_renewed_only_on_fresh_proof():
+    responder, later = attacked(), T0 + 700 * SECOND
+    going_on = incident(end=later)
+    responder.consider([event(going_on, Phase.UPDATE)], later)
+    assert not responder.active
+    again = replace(going_on, attackers=(replace(going_on.attackers[0], proven_at=later),))
+    responder.consider([event(again, Phase.UPDATE)], later)
+    assert [block.offence for block in responder.active.values()] == [2]
+
+
+def test_a_blocked_sources_retries_earn_everyone_else_no_rate_limit():
+    responder = attacked(rate_limit=100)
+    responder.consider([event(incident("syn-flood", standing=Standing.UNVERIFIED))], T0)
+    assert [rule.measure for rule in responder.active] == ["block"]
 
 
 def test_blocks_are_capped_and_the_reason_is_recorded_once():

@@ -11,8 +11,11 @@ from sqlalchemy import Connection
 
 from vedette.cli.printing import print_json, print_views
 from vedette.errors import VedetteError
+from vedette.knowledge.history import resources_for
 from vedette.knowledge.incidents import Query, StoredIncident, find_incidents, timeline
 from vedette.knowledge.responses import find_blocks, responses_to
+from vedette.knowledge.state import StateFolder
+from vedette.knowledge.windows import window_rows
 from vedette.outputs import listings
 from vedette.outputs.terminal import incident_view
 from vedette.records.wording import counted, size_text, time_text
@@ -32,7 +35,9 @@ def list_incidents(connection: Connection, query: Query, limit: int, *, in_json:
         print(f"There are more than these {limit:,}: raise --limit.", file=sys.stderr)
 
 
-def show_incident(connection: Connection, query: Query, *, in_json: bool) -> None:
+def show_incident(
+    connection: Connection, folder: StateFolder, query: Query, *, in_json: bool
+) -> None:
     found = find_incidents(connection, query, limit=5)
     if not found:
         raise VedetteError(f"there is no incident {query.id}")
@@ -44,8 +49,12 @@ def show_incident(connection: Connection, query: Query, *, in_json: bool) -> Non
     moments = timeline(connection, stored.key)
     responses = responses_to(connection, stored.origin, incident.id)
     blocks = [block for _, block in find_blocks(connection, stored.origin, incident=incident.id)]
+    windows = [
+        row | {"resources": resources_for(connection, stored.origin, row["traffic_number"])}
+        for row in window_rows(folder, incident.traffic_numbers)
+    ]
     if in_json:
-        more = {"timeline": moments, "responses": responses, "blocks": blocks}
+        more = {"timeline": moments, "responses": responses, "blocks": blocks, "windows": windows}
         print_json(_as_json(stored) | more)
         return
     facts = ["open" if stored.open else "ended", stored.direction, f"sensor {stored.origin.sensor}"]
@@ -65,6 +74,7 @@ def show_incident(connection: Connection, query: Query, *, in_json: bool) -> Non
         ("Timeline", steps and listings.grid(steps, indent=2)),
         ("Responses", responses and listings.response_list(responses)),
         ("Blocks", blocks and listings.block_list(blocks, time.time_ns(), indent=2)),
+        ("Judged windows", windows and listings.window_list(windows)),
         ("Sample flows", list(incident.samples) and listings.flow_list(incident.samples)),
     ):
         if not isinstance(view, list):

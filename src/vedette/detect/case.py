@@ -30,6 +30,7 @@ class Case:
         self.sources: Counter[Address] = Counter()  # each one's packets, as far as they were seen
         self.targets: Counter[Address] = Counter()
         self.proofs: dict[Address, set[Address]] = {}  # sources, and whom they shook hands with
+        self.proven_at: dict[Address, int] = {}
         self.ports: Counter[int | None] = Counter()
         self.answered: dict[tuple[Address, int, int], None] = {}  # host, protocol and port
         self.successes: dict[tuple[int, int], Row] = {}
@@ -111,10 +112,10 @@ class Case:
         ):
             assert source is not None
             against = self.proofs.setdefault(source, set())
+            proofs = sample[sample["state"] & t.PROVEN > 0]
+            self.proven_at[source] = int(proofs["start"].max(initial=self.proven_at.get(source, 0)))
             if len(against) < _MOST_DETAILS:
-                against.update(
-                    sample[sample["state"] & t.PROVEN > 0][["dst_hi", "dst_lo"]].tolist()
-                )
+                against.update(proofs[["dst_hi", "dst_lo"]].tolist())
 
     def _note_answers(self, sighting: Sighting) -> None:
         rows = sighting.standouts

@@ -80,7 +80,8 @@ def _attacker(case: Case, lead: Sighting, source: Address) -> Attacker:
     if lead.family is Family.REFLECTION_DDOS:
         return Attacker(address, Standing.REFLECTOR)
     against = tuple(address_text(*target) for target in sorted(case.proofs.get(source, ())))
-    return Attacker(address, Standing.PROVEN if against else Standing.UNVERIFIED, against)
+    standing = Standing.PROVEN if against else Standing.UNVERIFIED
+    return Attacker(address, standing, against, case.proven_at.get(source, 0))
 
 
 def _typical(lead: Sighting) -> list[Row]:

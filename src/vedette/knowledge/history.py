@@ -1,18 +1,27 @@
 """Storing what changes over time: risk, resource use and sensors' heartbeats."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, select
 
 from vedette.knowledge.database import decoding, insert_new, upsert
 from vedette.knowledge.schema import Origin, resources, risk, sensors
-from vedette.knowledge.standings import keep_standings
+from vedette.knowledge.standings import keep_standings, parts_in
 from vedette.knowledge.state import status_codec
 from vedette.records.health import Resources, Status
-from vedette.risk import Level, Score
+from vedette.risk import Level, Part, Score
 
 _LATEST = 2**63 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class RiskChange:
+    origin: Origin
+    level: Level
+    time: int
+    value: float
+    parts: tuple[Part, ...]
 
 
 def record_risk(connection: Connection, origin: Origin, scores: Iterable[Score], now: int) -> None:
@@ -49,6 +58,24 @@ def risk_history(
         risk.c.time.between(since, until),
     )
     return [(time, value) for time, value in connection.execute(statement.order_by(risk.c.time))]
+
+
+@decoding()
+def risk_changes(
+    connection: Connection, name: str, *, sensor: str | None, since: int, limit: int
+) -> list[RiskChange]:
+    """The changes in whatever has this name, at any level. The latest first."""
+    statement = select(risk).where(
+        risk.c.level.in_([level.value for level in Level]),  # lets the index be used
+        risk.c.name == name,
+        risk.c.time >= since,
+    )
+    if sensor:
+        statement = statement.where(risk.c.sensor == sensor)
+    return [
+        RiskChange(Origin(r.site, r.sensor), Level(r.level), r.time, r.value, parts_in(r))
+        for r in connection.execute(statement.order_by(risk.c.time.desc()).limit(limit))
+    ]
 
 
 def record_resources(

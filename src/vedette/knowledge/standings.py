@@ -76,11 +76,12 @@ def find_standings(
     return [(Origin(row.site, row.sensor), _score(row)) for row in rows]
 
 
+def parts_in(row: Row[Any]) -> tuple[Part, ...]:
+    return tuple(Part(p["name"], p["share"], p["weight"], tuple(p["incidents"])) for p in row.parts)
+
+
 @decoding()
 def _score(row: Row[Any]) -> Score:
-    parts = tuple(
-        Part(p["name"], p["share"], p["weight"], tuple(p["incidents"])) for p in row.parts
-    )
     copied = {name: getattr(row, name) for name in Score.__slots__}
-    copied.update(level=Level(row.level), parts=parts)
+    copied.update(level=Level(row.level), parts=parts_in(row))
     return Score(**copied)

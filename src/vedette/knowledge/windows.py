@@ -6,13 +6,15 @@ can go first. A file is named after its first and last traffic numbers.
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from vedette.errors import VedetteError
 from vedette.files import whole_file
 from vedette.knowledge.state import StateFolder, open_private
 from vedette.records.judgements import Judgements
@@ -144,15 +146,34 @@ def read_windows(
     """The stored windows, or those with the given traffic numbers."""
     import polars as pl
 
-    frames = [
-        pl.scan_parquet(file.path, glob=False)
-        for file in window_files(folder, shelves)
-        if numbers is None or any(file.first <= number <= file.last for number in numbers)
-    ]
+    frames = []
+    for file in window_files(folder, shelves):
+        if numbers is None or any(file.first <= number <= file.last for number in numbers):
+            with _reading(file.path), suppress(FileNotFoundError):  # it has just aged out
+                scan = pl.scan_parquet(file.path, glob=False)
+                scan.collect_schema()
+                frames.append(scan)
     frame = pl.concat(
         [pl.LazyFrame(schema={"traffic_number": pl.Int64}), *frames], how="diagonal_relaxed"
     )
     return frame if numbers is None else frame.filter(pl.col("traffic_number").is_in(numbers))
+
+
+def window_rows(folder: StateFolder, numbers: Sequence[int]) -> list[dict[str, Any]]:
+    """Those of an incident's windows that are stored. A detector that did not run gives None."""
+    with _reading(folder.windows / FLAGGED):
+        frame = read_windows(folder, numbers, [FLAGGED]).fill_nan(None)
+        return frame.sort("traffic_number").collect().to_dicts()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    import polars as pl
+
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise VedetteError(f"{path} is damaged; deleting it loses only windows") from error
 
 
 def _frame(batches: list[Judgements]) -> "pl.DataFrame":

@@ -1,6 +1,7 @@
 """A sensor's status and its stored incidents, blocks and responses, for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -110,6 +111,29 @@ def flow_list(flows: Iterable[FlowSample]) -> Table:
     return grid(rows, "Start (UTC)", "Lasted", "Packets", "Payload", "Client -> server", indent=2)
 
 
+def window_list(windows: Iterable[Mapping[str, Any]]) -> Table:
+    """Stored windows, each with the "resources" of its stretch of traffic if those are kept."""
+    rows = []
+    for window in windows:
+        scores = [
+            f"{name.removeprefix('score.')} {value:.2f}"
+            for name, value in window.items()
+            if name.startswith("score.") and value is not None
+        ]
+        used = window["resources"]
+        cost = used and f"{used.cpu:.0%} CPU, {size_text(used.memory)}, {used.dropped:,} lost"
+        rows.append(
+            (
+                str(window["traffic_number"]),
+                time_text(window["time"]),
+                window["kind"],
+                cost or "",
+                ", ".join([f"gate {window['gate']:.2f}", *scores]),
+            )
+        )
+    return grid(rows, "Traffic number", "Time (UTC)", "Kind", "Sensor", "Scores", indent=2)
+
+
 def status_view(status: Status, faults: Sequence[Fault], *, running: bool) -> RenderableType:
     verdict = Text("healthy", "bold green")
     if faults:
@@ -126,6 +150,7 @@ def status_view(status: Status, faults: Sequence[Fault], *, running: bool) -> Re
         doubt = "; a fault can hide attacks" * bool(faults)
         rows += [
             ("Now", f"{rate}; {status.cpu:.1%} of a core, {size_text(status.memory)} of memory"),
+            ("Models", ", ".join(f"{n} {s:,.2f} s" for n, s in status.seconds.items()) or "unused"),
             ("Risk", f"{status.risk:.2f} {band_of(status.risk)}{doubt}"),
             ("Incidents", f"{status.open_incidents:,} open; since the start, {begun or 'none'}"),
             (

@@ -1,10 +1,12 @@
 """A picture of risk, for a terminal."""
 
+from collections.abc import Sequence
+
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from vedette.risk import RiskPicture, Score
+from vedette.risk import Level, Part, RiskPicture, Score
 
 _STYLES = {"critical": "bold red", "high": "red", "moderate": "yellow", "low": "", "none": "dim"}
 _PARTS_SHOWN = 3
@@ -33,7 +35,7 @@ def risk_view(picture: RiskPicture, *, limit: int = 5, title: str = "Risk") -> R
                 Text(" " * depth + _name(score)),
                 Text(f"{score.value:.2f}", style),
                 Text(score.band, style),
-                Text(_made_of(score, picture)),
+                Text(_explained(score, picture)),
             )
         if (hidden := len(scores) - limit) > 0:
             noun = scores[0].level + "s" * (hidden > 1)
@@ -47,13 +49,17 @@ def _name(score: Score) -> str:
     return f"{name} ({label})" if label else name
 
 
-def _made_of(score: Score, picture: RiskPicture) -> str:
+def _explained(score: Score, picture: RiskPicture) -> str:
     if score is picture.network and len(picture.areas) == 1:
         score = picture.areas[0]
+    return made_of(score.level, score.parts)
+
+
+def made_of(level: Level, parts: Sequence[Part]) -> str:
     texts = []
-    for part in score.parts[:_PARTS_SHOWN]:
-        weighted = score.level != "host" and abs(part.weight - 1) > 0.005
+    for part in parts[:_PARTS_SHOWN]:
+        weighted = level is not Level.HOST and abs(part.weight - 1) > 0.005
         texts.append(f"{part.name} {part.share:.0%}" + f" (weight {part.weight:.2g})" * weighted)
-    if (rest := sum(part.share for part in score.parts[:_PARTS_SHOWN])) < 0.995 and texts:
+    if (rest := sum(part.share for part in parts[:_PARTS_SHOWN])) < 0.995 and texts:
         texts.append(f"others {1 - rest:.0%}")
     return ", ".join(texts) or "no incidents"

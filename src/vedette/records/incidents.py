@@ -19,6 +19,7 @@ class Attacker:
     address: str
     standing: Standing
     proven_against: tuple[str, ...] = ()  # the targets with which it completed handshakes
+    proven_at: int = 0  # when the latest of those began
 
 
 @dataclass(frozen=True, slots=True)

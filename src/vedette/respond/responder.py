@@ -9,7 +9,7 @@ from vedette.config import Settings
 from vedette.errors import VedetteError
 from vedette.records.incidents import Incident, IncidentEvent, Phase
 from vedette.records.packets import SECOND
-from vedette.records.responses import Action, Block, Response, Rule
+from vedette.records.responses import Action, Block, Measure, Response, Rule
 from vedette.respond.host import Host
 from vedette.respond.nftables import Nftables
 from vedette.respond.policy import Policy
@@ -169,10 +169,14 @@ class Responder:
         if any(rule not in self.active for rule in proposal.rules) and self._look(now):
             proposal = self.policy.propose(incident, self._host, ordered=ordered)
         fresh = []
+        proofs = {attacker.address: attacker.proven_at for attacker in incident.attackers}
         for rule in proposal.rules:
-            if rule in self.active or (not ordered and self._served(rule, incident)):
+            seen = proofs.get(rule.source or "", incident.end)
+            if rule in self.active or (not ordered and self._served(rule, incident, seen)):
                 continue
-            if len(self.active) >= self.policy.settings.max_blocks:
+            if rule.source is None and self._all_blocked(incident, rule.target):
+                proposal.withheld["its sources are already blocked"] += 1
+            elif len(self.active) >= self.policy.settings.max_blocks:
                 proposal.withheld["max_blocks is reached"] += 1
             else:
                 fresh.append(self._decide(rule, incident.id, now))
@@ -194,14 +198,24 @@ class Responder:
             self.doubt = f"cannot tell which addresses to protect: {error}"
         return True
 
-    def _served(self, rule: Rule, incident: Incident) -> bool:
-        """Whether the rule was lifted for this incident, or has outlived its last packet."""
+    def _all_blocked(self, incident: Incident, target: str) -> bool:
+        """The sensor still sees a blocked source's SYNs, and they look like a forged flood."""
+        return incident.attacker_count <= len(incident.attackers) and all(
+            Rule(Measure.BLOCK, target, attacker.address) in self.active
+            for attacker in incident.attackers
+        )
+
+    def _served(self, rule: Rule, incident: Incident, seen: int) -> bool:
+        """Whether the rule was lifted for this incident, or has outlived the latest evidence.
+
+        An old proof does not renew a block: the address may have changed hands, or now be forged.
+        """
         last = self._latest.get(rule)
         if last is None:
             return False
         if last.lifted is not None:
             return last.incident == incident.id or incident.start <= last.lifted
-        return incident.end <= last.expires
+        return seen <= last.expires
 
     def _decide(self, rule: Rule, incident: str, now: int) -> Block:
         offence = 1

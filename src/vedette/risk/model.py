@@ -21,6 +21,7 @@ from vedette.risk.scores import (
     RiskPicture,
     Score,
     diminishing,
+    picture_of,
     roll_up,
     value_of,
 )
@@ -64,7 +65,7 @@ class RiskModel:
 
     def at(self, incidents: Iterable[Incident], time: int) -> RiskPicture:
         """The risk at one moment."""
-        return _picture(self._scores(self._exposures(incidents), time, time))
+        return picture_of(self._scores(self._exposures(incidents), time, time))
 
     def peak(self, incidents: Iterable[Incident]) -> RiskPicture:
         """Each score at its own worst moment.
@@ -83,7 +84,7 @@ class RiskModel:
                 known = worst.get((score.level, score.name))
                 if known is None or score.pressure > known.pressure:
                     worst[score.level, score.name] = score
-        return _picture(worst.values())
+        return picture_of(worst.values())
 
     def _exposures(self, incidents: Iterable[Incident]) -> list[_Exposure]:
         return [_Exposure(incident, self._hosts_at_risk(incident)) for incident in incidents]
@@ -173,18 +174,6 @@ def _by_parent(scores: Iterable[Score]) -> dict[str, list[Score]]:
     for score in scores:
         groups[score.parent].append(score)
     return groups
-
-
-def _picture(scores: Iterable[Score]) -> RiskPicture:
-    levels: dict[Level, list[Score]] = {level: [] for level in Level}
-    for score in sorted(scores, key=lambda s: (-s.pressure * s.importance, s.name)):
-        levels[score.level].append(score)
-    return RiskPicture(
-        levels[Level.NETWORK][0],
-        tuple(levels[Level.AREA]),
-        tuple(levels[Level.SUBNET]),
-        tuple(levels[Level.HOST]),
-    )
 
 
 def assess(incidents: Iterable[Incident], settings: Settings) -> RiskPicture:

@@ -54,6 +54,18 @@ class RiskPicture:
         return iter((self.network, *self.areas, *self.subnets, *self.hosts))
 
 
+def picture_of(scores: Iterable[Score]) -> RiskPicture:
+    levels: dict[Level, list[Score]] = {level: [] for level in Level}
+    for score in sorted(scores, key=lambda s: (-s.pressure * s.importance, s.name)):
+        levels[score.level].append(score)
+    return RiskPicture(
+        levels[Level.NETWORK][0],
+        tuple(levels[Level.AREA]),
+        tuple(levels[Level.SUBNET]),
+        tuple(levels[Level.HOST]),
+    )
+
+
 def band_of(value: float) -> str:
     return next((band for floor, band in _BANDS if value >= floor), "none")
 

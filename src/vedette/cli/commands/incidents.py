@@ -1,17 +1,13 @@
 """`vedette incidents`: what the knowledge base holds."""
 
-import re
-from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import typer
 
 from vedette.cli import options
+from vedette.cli.times import TIME_HELP, parse_time
 
 app = typer.Typer()
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_TIME_HELP = "a time such as 2026-01-02T03:04 (UTC), or an age such as 30m, 12h or 7d"
 
 
 def _text(name: str, metavar: str, text: str) -> Any:
@@ -34,7 +30,7 @@ def incidents(
         str | None, _text("--direction", "WAY", "inbound, outbound, internal or external.")
     ] = None,
     sensor: Annotated[str | None, _text("--sensor", "NAME", "In a shared database.")] = None,
-    since: Annotated[str | None, _text("--since", "TIME", f"From {_TIME_HELP}.")] = None,
+    since: Annotated[str | None, _text("--since", "TIME", f"From {TIME_HELP}.")] = None,
     until: Annotated[str | None, _text("--until", "TIME", "Likewise.")] = None,
     only_open: Annotated[bool, typer.Option("--open", help="Only those still going on.")] = False,
     limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most to list.")] = 50,
@@ -61,15 +57,15 @@ def incidents(
         severity=_choose("--severity", severity, levels),
         open=only_open or None,
         direction=_choose("--direction", direction, {way.value: way for way in Direction}),
-        since=_time("--since", since),
-        until=_time("--until", until),
+        since=parse_time("--since", since),
+        until=parse_time("--until", until),
         host=_prefix("--host", host),
         attacker=_prefix("--attacker", attacker),
         target=_prefix("--target", target),
     )
-    with opened(state, config) as (_, _, database), database.transaction() as connection:
+    with opened(state, config) as (_, folder, database), database.transaction() as connection:
         if id:
-            show_incident(connection, query, in_json=in_json)
+            show_incident(connection, folder, query, in_json=in_json)
         else:
             list_incidents(connection, query, limit, in_json=in_json)
 
@@ -87,17 +83,3 @@ def _prefix(option: str, given: str | None) -> Any:
         return None if given is None else parse_prefix(given)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint=option) from None
-
-
-def _time(option: str, given: str | None) -> int | None:
-    if given is None:
-        return None
-    try:
-        if age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", given.strip()):
-            moment = datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
-        else:
-            moment = datetime.fromisoformat(given.strip())
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        raise typer.BadParameter(f"{given!r} is not {_TIME_HELP}", param_hint=option) from None
-    return min(max(round(seconds * 1e6) * 1000, 0), 2**63 - 1)

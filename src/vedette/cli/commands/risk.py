@@ -1,0 +1,51 @@
+"""`vedette risk`: what is at risk, and why."""
+
+from typing import Annotated
+
+import typer
+
+from vedette.cli import options
+from vedette.cli.times import TIME_HELP, parse_time
+
+app = typer.Typer()
+
+
+@app.command()
+def risk(
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[NAME]", help="Show the history of a host, a subnet, an area or 'network'."
+        ),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help=f"History from {TIME_HELP}.")
+    ] = None,
+    sensor: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In a shared database.")
+    ] = None,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Show the weights that the judgements give instead.")
+    ] = False,
+    limit: Annotated[
+        int, typer.Option(min=1, max=100_000, help="The most of each level, or of the history.")
+    ] = 20,
+    state: options.State = None,
+    in_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Show the risk of the network, its areas, subnets and hosts, and what it is made of."""
+    first = parse_time("--since", since)
+
+    from vedette.cli.risk import show_history, show_standings, show_weights
+    from vedette.cli.state import opened
+    from vedette.config import load_settings
+
+    if weights:
+        show_weights(load_settings(config), in_json=in_json)
+        return
+    with opened(state, config) as (_, folder, database), database.transaction() as connection:
+        if name or since:
+            show_history(connection, name or "network", sensor, first or 0, limit, in_json=in_json)
+        else:
+            show_standings(connection, folder, sensor, limit, in_json=in_json)

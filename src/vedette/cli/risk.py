@@ -1,0 +1,107 @@
+"""Printing stored risk."""
+
+import sys
+import time
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import asdict
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+from sqlalchemy import Connection
+
+from vedette.cli.printing import print_json, print_views
+from vedette.config import Settings
+from vedette.config.network import parse_prefix
+from vedette.errors import VedetteError
+from vedette.knowledge.history import risk_changes, statuses
+from vedette.knowledge.schema import Origin
+from vedette.knowledge.standings import find_standings
+from vedette.knowledge.state import StateFolder
+from vedette.outputs.listings import grid
+from vedette.outputs.risk import made_of, risk_view
+from vedette.records.health import Status
+from vedette.records.packets import SECOND
+from vedette.records.wording import time_text
+from vedette.risk import RiskModel, Score
+from vedette.risk.ahp import MAX_CONSISTENCY_RATIO
+from vedette.risk.scores import band_of, picture_of
+
+_BAR = 20
+_HEARD_WITHIN = 60 * SECOND
+
+
+def show_standings(
+    connection: Connection, folder: StateFolder, sensor: str | None, limit: int, *, in_json: bool
+) -> None:
+    by_origin: dict[Origin, list[Score]] = defaultdict(list)
+    for origin, score in find_standings(connection):
+        if sensor in (None, origin.sensor):
+            by_origin[origin].append(score)
+    if not by_origin:
+        raise VedetteError("no risk is stored" + f" for the sensor {sensor}" * bool(sensor))
+    heard = statuses(connection)
+    if own := folder.read_status():
+        heard[Origin(own.site, own.sensor)] = own
+    records, views = [], list[RenderableType]()
+    for origin, scores in by_origin.items():
+        picture, doubt = picture_of(scores), _doubt(heard.get(origin))
+        records.append(asdict(origin) | {"doubt": doubt or None} | asdict(picture))
+        title = f"Site {origin.site}, sensor {origin.sensor}. " * (len(by_origin) > 1)
+        title += f"Last changed at {time_text(max(score.time for score in scores))} UTC. "
+        views.append(Group(Text.assemble(title, (doubt, "red")), risk_view(picture, limit=limit)))
+    if in_json:
+        print_json(records)
+    else:
+        print_views(*views)
+
+
+def _doubt(status: Status | None) -> str:
+    if status is None:
+        return ""
+    if status.stopped or time.time_ns() - status.time > _HEARD_WITHIN:
+        return "The sensor is not running, so the present risk is unknown."
+    return "The sensor has a fault, which can hide attacks." * bool(status.faults)
+
+
+def show_history(
+    connection: Connection, name: str, sensor: str | None, since: int, limit: int, *, in_json: bool
+) -> None:
+    with suppress(ValueError):
+        prefix = parse_prefix(name)
+        name = str(prefix.network_address if prefix.num_addresses == 1 else prefix)
+    found = risk_changes(connection, name, sensor=sensor, since=since, limit=limit + 1)
+    changes = found[:limit][::-1]
+    several = len({change.origin for change in changes}) > 1
+    rows = [
+        (
+            time_text(change.time) + f" {change.origin.site}/{change.origin.sensor}" * several,
+            f"{change.value:.2f} {band_of(change.value)}",
+            "#" * round(_BAR * change.value),
+            made_of(change.level, change.parts),
+        )
+        for change in changes
+    ]
+    if in_json:
+        print_json(changes)
+    elif rows:
+        print_views(grid(rows, "From (UTC)", name, "", "Made of"))
+    else:
+        print(f"No risk is recorded for {name}{' in that time' * bool(since)}.")
+    if len(found) > limit:
+        print(f"There are earlier changes than these {limit:,}: raise --limit.", file=sys.stderr)
+
+
+def show_weights(settings: Settings, *, in_json: bool) -> None:
+    model = RiskModel(settings)
+    tables = {"danger": model.danger, "importance": model.importance}
+    if in_json:
+        print_json(tables)
+        return
+    views = []
+    for key, priorities in tables.items():
+        ranked = sorted(priorities.weights.items(), key=lambda item: -item[1])
+        rows = [(name, f"{weight:.3f}") for name, weight in ranked]
+        ratio = f"{priorities.consistency_ratio:.3f} (at most {MAX_CONSISTENCY_RATIO:.2f})"
+        views.append(grid([*rows, ("consistency ratio", ratio)], f"risk.{key}", "Weight"))
+    print_views(*views)
