@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never in place of an input."""
 
+import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -32,3 +33,13 @@ def whole_file(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a secret, which no other user can read even for an instant."""
+    with whole_file(path) as scratch:
+        scratch.touch(0o600, exist_ok=False)
+        with scratch.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field
 
 from vedette.config.detection import DetectionSettings
+from vedette.config.fleet import CentreSettings, FleetSettings
 from vedette.config.flows import FlowSettings
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.config.learning import LearningSettings
@@ -27,6 +28,8 @@ class Settings(Section):
     knowledge: KnowledgeSettings = Field(default_factory=KnowledgeSettings)
     outputs: OutputSettings = Field(default_factory=OutputSettings)
     learning: LearningSettings = Field(default_factory=LearningSettings)
+    fleet: FleetSettings = Field(default_factory=FleetSettings)
+    centre: CentreSettings = Field(default_factory=CentreSettings)
 
 
 def load_settings(path: Path | None) -> Settings:

@@ -4,18 +4,18 @@ from pydantic import Field
 
 from vedette.config.section import Section
 
-_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
+NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$"
 
 
 class SensorSettings(Section):
     """How `vedette watch` names itself and captures."""
 
     name: str = Field(
-        default="local", pattern=_NAME, description="Each sensor sharing a database needs its own."
+        default="local", pattern=NAME, description="Each sensor sharing a database needs its own."
     )
     site: str = Field(
         default="local",
-        pattern=_NAME,
+        pattern=NAME,
         description="Within one site, an address always means the same host.",
     )
     promiscuous: bool = Field(

@@ -164,12 +164,6 @@ def upsert(connection: Connection, table: Table) -> Any:
     return postgresql.insert(table)
 
 
-def insert_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
-    """Insert the rows that are not there yet."""
-    if rows:
-        connection.execute(upsert(connection, table).on_conflict_do_nothing(), rows)
-
-
 def _revision(connection: Connection) -> str:
     """The schema's version, or nothing if there is no schema yet. Refuses any that is not ours."""
     name, tables = connection.engine.url.database, inspect(connection).get_table_names()

@@ -1,13 +1,14 @@
 """Storing what changes over time: risk, resource use and sensors' heartbeats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, select
 
-from vedette.knowledge.database import decoding, insert_new, upsert
+from vedette.knowledge.bulk import add_rows, replace_rows
+from vedette.knowledge.database import decoding
 from vedette.knowledge.schema import Origin, resources, risk, sensors
-from vedette.knowledge.standings import keep_standings, parts_in
+from vedette.knowledge.standings import keep_standings, part_rows, parts_in
 from vedette.knowledge.state import status_codec
 from vedette.records.health import Resources, Status
 from vedette.risk import Level, Part, Score
@@ -25,7 +26,13 @@ class RiskChange:
 
 
 def record_risk(connection: Connection, origin: Origin, scores: Iterable[Score], now: int) -> None:
-    scores = list(scores)
+    scored = [(origin, score) for score in scores]
+    record_scores(connection, scored, now)
+    keep_standings(connection, scored, now)
+
+
+def record_scores(connection: Connection, scored: Iterable[tuple[Origin, Score]], now: int) -> None:
+    """Add to the history alone."""
     rows = [
         origin.row(
             now,
@@ -34,12 +41,11 @@ def record_risk(connection: Connection, origin: Origin, scores: Iterable[Score],
             parent=score.parent,
             time=score.time,
             value=score.value,
-            parts=[asdict(part) for part in score.parts],
+            parts=part_rows(score),
         )
-        for score in scores
+        for origin, score in scored
     ]
-    insert_new(connection, risk, rows)
-    keep_standings(connection, origin, scores, now)
+    add_rows(connection, risk, rows)
 
 
 def risk_history(
@@ -81,7 +87,13 @@ def risk_changes(
 def record_resources(
     connection: Connection, origin: Origin, samples: Iterable[Resources], now: int
 ) -> None:
-    insert_new(connection, resources, [origin.row(now, **asdict(sample)) for sample in samples])
+    record_all_resources(connection, [(origin, sample) for sample in samples], now)
+
+
+def record_all_resources(
+    connection: Connection, samples: Iterable[tuple[Origin, Resources]], now: int
+) -> None:
+    add_rows(connection, resources, [origin.row(now, **asdict(one)) for origin, one in samples])
 
 
 def resource_history(
@@ -103,9 +115,13 @@ def resources_for(connection: Connection, origin: Origin, number: int) -> Resour
 
 
 def record_status(connection: Connection, origin: Origin, status: Status, now: int) -> None:
-    row = origin.row(now, status=status_codec().dump_json(status).decode())
-    statement = upsert(connection, sensors).values(row)
-    connection.execute(statement.on_conflict_do_update(index_elements=["site", "sensor"], set_=row))
+    record_statuses(connection, {origin: status}, now)
+
+
+def record_statuses(connection: Connection, latest: Mapping[Origin, Status], now: int) -> None:
+    dump = status_codec().dump_json
+    rows = [origin.row(now, status=dump(status).decode()) for origin, status in latest.items()]
+    replace_rows(connection, sensors, rows)
 
 
 @decoding()

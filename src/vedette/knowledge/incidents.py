@@ -8,14 +8,18 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tuple_
 
-from vedette.knowledge.database import decoding, insert_new, upsert
+from vedette.knowledge.bulk import add_rows, replace_rows
+from vedette.knowledge.database import decoding
 from vedette.knowledge.schema import Origin, incident_hosts, incidents, timelines
 from vedette.records.addresses import Direction, Network
 from vedette.records.incidents import Incident, IncidentEvent, Phase
 from vedette.records.packets import address_halves
 from vedette.records.taxonomy import Family
 
-_CHUNK = 500
+_CHUNK = 2000
+
+Seen = tuple[Origin, IncidentEvent, Direction | None]
+_Name = tuple[str, str, str]  # an incident's id, site and sensor
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,51 +76,46 @@ def record_events(
     directions: Mapping[str, Direction],
     now: int,
 ) -> None:
+    seen = [(origin, event, directions.get(event.incident.id)) for event in events]
+    record_seen(connection, seen, now)
+
+
+def record_seen(connection: Connection, seen: Iterable[Seen], now: int) -> None:
     """Keep each incident's latest state. An event that comes twice or late changes nothing."""
-    grouped: dict[str, list[IncidentEvent]] = {}
-    for event in sorted(events, key=lambda event: (event.time, event.phase is Phase.END)):
-        grouped.setdefault(event.incident.id, []).append(event)
-    ids = sorted(grouped)  # concurrent writers then lock rows in the same order
-    for first in range(0, len(ids), _CHUNK):
-        chunk = {id: grouped[id] for id in ids[first : first + _CHUNK]}
-        _record(connection, origin, chunk, directions, now)
+    grouped: dict[_Name, list[Seen]] = {}
+    for one in sorted(seen, key=lambda one: (one[1].time, one[1].phase is Phase.END)):
+        grouped.setdefault((one[1].incident.id, one[0].site, one[0].sensor), []).append(one)
+    names = sorted(grouped)  # concurrent writers then lock rows in the same order
+    for first in range(0, len(names), _CHUNK):
+        _record(connection, {name: grouped[name] for name in names[first : first + _CHUNK]}, now)
 
 
-def _record(
-    connection: Connection,
-    origin: Origin,
-    grouped: dict[str, list[IncidentEvent]],
-    directions: Mapping[str, Direction],
-    now: int,
-) -> None:
-    rows = [_row(origin, events[-1], directions.get(id), now) for id, events in grouped.items()]
-    insert = upsert(connection, incidents)
-    new, old = insert.excluded, incidents.c
-    statement = insert.on_conflict_do_update(
-        index_elements=["id", "site", "sensor"],
-        set_={name: new[name] for name in rows[0]},
-        where=(new.updated > old.updated) | ((new.updated == old.updated) & (old.open | ~new.open)),
-    )
-    changed = dict(connection.execute(statement.returning(old.id, old.key), rows).all())
+def _record(connection: Connection, grouped: dict[_Name, list[Seen]], now: int) -> None:
+    column = incidents.c
+    naming = (column.key, column.id, column.site, column.sensor)
+    rows = [_row(*seen[-1], now) for seen in grouped.values()]
+    written = replace_rows(connection, incidents, rows, _is_later, naming)
+    changed: dict[tuple[str, ...], int] = {tuple(row[1:]): row.key for row in written}
     keys = dict(changed)
     if late := grouped.keys() - keys.keys():
-        known = select(old.id, old.key).where(origin.owns(incidents), old.id.in_(late))
-        keys.update(connection.execute(known).all())
+        known = select(*naming).where(column.id.in_({name[0] for name in late}))
+        keys.update((tuple(row[1:]), row.key) for row in connection.execute(known))
 
     connection.execute(
         delete(incident_hosts).where(incident_hosts.c.incident.in_(changed.values()))
     )
     hosts = [
-        {"incident": key, "role": role, "address": _sortable(address)}
-        for id, key in changed.items()
-        for role, addresses in _roles(grouped[id][-1].incident)
+        {"incident": changed[name], "role": role, "address": _sortable(address)}
+        for name, seen in grouped.items()
+        if name in changed
+        for role, addresses in _roles(seen[-1][1].incident)
         for address in addresses
     ]
-    insert_new(connection, incident_hosts, hosts)
+    add_rows(connection, incident_hosts, hosts)
     moments = [
         origin.row(
             now,
-            incident=keys[id],
+            incident=keys[name],
             time=event.time,
             phase=event.phase.value,
             subtype=event.incident.subtype,
@@ -124,10 +123,14 @@ def _record(
             bytes=event.incident.bytes,
             attackers=event.incident.attacker_count,
         )
-        for id, events in grouped.items()
-        for event in events
+        for name, seen in grouped.items()
+        for origin, event, _ in seen
     ]
-    insert_new(connection, timelines, moments)
+    add_rows(connection, timelines, moments)
+
+
+def _is_later(new: Any, old: Any) -> Any:
+    return (new.updated > old.updated) | ((new.updated == old.updated) & (old.open | ~new.open))
 
 
 def find_incidents(
@@ -159,7 +162,9 @@ def count_incidents(connection: Connection, query: Query) -> int:
 def timeline(connection: Connection, key: int) -> list[Moment]:
     columns = [timelines.c[name] for name in Moment.__slots__]
     statement = select(*columns).where(timelines.c.incident == key)
-    rows = connection.execute(statement.order_by(timelines.c.time, timelines.c.key))
+    phase = timelines.c.phase
+    order = (timelines.c.time, phase != Phase.START.value, phase == Phase.END.value)
+    rows = connection.execute(statement.order_by(*order))
     return [Moment(*row) for row in rows]
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, select
 
-from vedette.knowledge.database import decoding, insert_new, upsert
-from vedette.knowledge.incidents import record_events
+from vedette.knowledge.bulk import add_rows, replace_rows
+from vedette.knowledge.database import decoding
+from vedette.knowledge.incidents import record_seen
 from vedette.knowledge.journal import Changes
 from vedette.knowledge.schema import Origin, blocks, orders, responses
 from vedette.records.responses import Action, Block, Measure, Order, Response, Rule
@@ -17,30 +18,29 @@ def record_changes(
     connection: Connection, origin: Origin, entries: Sequence[Changes], now: int
 ) -> None:
     """Store journal entries, in the order in which they were made."""
-    events = [event for entry in entries for event in entry.events]
-    directions = {id: way for entry in entries for id, way in entry.directions.items()}
-    record_events(connection, origin, events, directions, now)
-    _record_blocks(connection, origin, (b for entry in entries for b in entry.blocks), now)
-    rows = [origin.row(now, **asdict(r)) for entry in entries for r in entry.responses]
-    insert_new(connection, responses, rows)
+    record_all_changes(connection, [(origin, entry) for entry in entries], now)
 
 
-def _record_blocks(
-    connection: Connection, origin: Origin, changed: Iterable[Block], now: int
+def record_all_changes(
+    connection: Connection, entries: Sequence[tuple[Origin, Changes]], now: int
 ) -> None:
-    rows = []
-    for block in {block.id: block for block in changed}.values():
-        values = asdict(block)
-        rule = values.pop("rule")
-        rows.append(origin.row(now, **values, **rule))
-    if rows:
-        statement = upsert(connection, blocks)
-        statement = statement.on_conflict_do_update(
-            index_elements=["id", "site", "sensor"],
-            set_={name: statement.excluded[name] for name in rows[0]},
-            where=blocks.c.lifted.is_(None),  # a lifted block never comes back
-        )
-        connection.execute(statement, rows)
+    seen = [
+        (origin, event, entry.directions.get(event.incident.id))
+        for origin, entry in entries
+        for event in entry.events
+    ]
+    record_seen(connection, seen, now)
+    rows = [_block_row(origin, block, now) for origin, entry in entries for block in entry.blocks]
+    rows.sort(key=lambda row: row["lifted"] is not None)  # a lifted block never comes back
+    replace_rows(connection, blocks, rows, lambda _, old: old.lifted.is_(None))
+    rows = [origin.row(now, **asdict(r)) for origin, entry in entries for r in entry.responses]
+    add_rows(connection, responses, rows)
+
+
+def _block_row(origin: Origin, block: Block, now: int) -> dict[str, Any]:
+    values = asdict(block)
+    rule = values.pop("rule")
+    return origin.row(now, **values, **rule)
 
 
 def find_blocks(

@@ -1,7 +1,6 @@
 """The latest risk score of everything that is at risk now. The history is in `history`."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import (
@@ -17,7 +16,8 @@ from sqlalchemy import (
     select,
 )
 
-from vedette.knowledge.database import decoding, upsert
+from vedette.knowledge.bulk import replace_rows
+from vedette.knowledge.database import decoding
 from vedette.knowledge.schema import Origin, origin_table, required
 from vedette.risk import Level, Part, Score
 
@@ -33,25 +33,25 @@ standings = origin_table(
 
 
 def keep_standings(
-    connection: Connection, origin: Origin, scores: Iterable[Score], now: int
+    connection: Connection, scored: Iterable[tuple[Origin, Score]], now: int
 ) -> None:
     """A score that comes late changes nothing. One that has faded goes, but for the network's."""
-    latest = {(score.level, score.name): score for score in sorted(scores, key=lambda s: s.time)}
-    if not latest:
-        return
-    rows = [origin.row(now, **asdict(latest[key])) for key in sorted(latest)]
-    insert, column = upsert(connection, standings), standings.c
-    statement = insert.on_conflict_do_update(
-        index_elements=["site", "sensor", "level", "name"],
-        set_={name: insert.excluded[name] for name in rows[0]},
-        where=insert.excluded.time >= column.time,
-    )
-    connection.execute(statement, rows)
-    if any(score.value == 0 for score in latest.values()):
-        below = column.level.in_([Level.HOST, Level.SUBNET, Level.AREA])
-        connection.execute(
-            delete(standings).where(origin.owns(standings), below, column.value == 0)
-        )
+    rows = [
+        origin.row(now, **{name: getattr(score, name) for name in Score.__slots__})
+        | {"level": score.level.value, "parts": part_rows(score)}
+        for origin, score in sorted(scored, key=lambda pair: pair[1].time)
+    ]
+    replace_rows(connection, standings, rows, lambda new, old: new.time >= old.time)
+    if any(row["value"] == 0 for row in rows):
+        below = standings.c.level.in_([Level.HOST, Level.SUBNET, Level.AREA])
+        connection.execute(delete(standings).where(below, standings.c.value == 0))
+
+
+def part_rows(score: Score) -> list[dict[str, Any]]:
+    return [
+        {"name": part.name, "share": part.share, "weight": part.weight, "incidents": part.incidents}
+        for part in score.parts
+    ]
 
 
 def find_standings(

@@ -13,6 +13,7 @@ from vedette.outputs.syslog import Syslog
 from vedette.records.responses import Action, Notice
 
 Sink = Callable[[Notice], None]
+LineSink = Callable[[str, int], None]  # an EVE record and its severity
 
 
 def eve_writer(settings: Settings, interfaces: Sequence[str]) -> Callable[[Notice], str]:
@@ -38,23 +39,26 @@ def eve_writer(settings: Settings, interfaces: Sequence[str]) -> Callable[[Notic
 def open_sinks(
     settings: Settings, line: Callable[[Notice], str], eve: Path | None, stack: ExitStack
 ) -> dict[str, Sink]:
+    def sink(send: LineSink) -> Sink:
+        return lambda notice: send(line(notice), notice.event.incident.severity)
+
+    return {name: sink(send) for name, send in open_line_sinks(settings, eve, stack).items()}
+
+
+def open_line_sinks(settings: Settings, eve: Path | None, stack: ExitStack) -> dict[str, LineSink]:
     outputs = settings.outputs
-    sinks: dict[str, Sink] = {}
+    sinks: dict[str, LineSink] = {}
     if path := eve or outputs.eve:
         file = stack.enter_context(closing(LogFile(path.expanduser())))
-        sinks["eve"] = lambda notice: file.write(line(notice))
+        sinks["eve"] = lambda line, _: file.write(line)
     if outputs.syslog:
-        syslog = stack.enter_context(closing(Syslog(outputs.syslog)))
-        sinks["syslog"] = lambda notice: syslog.send(line(notice), notice.event.incident.severity)
+        sinks["syslog"] = stack.enter_context(closing(Syslog(outputs.syslog))).send
     if outputs.webhook:
         from vedette.outputs.webhook import Webhook
 
         token = outputs.webhook_token.get_secret_value() if outputs.webhook_token else None
         webhook = Webhook(outputs.webhook.get_secret_value(), token)
-
-        def post(notice: Notice) -> None:
-            body = line(notice)
-            webhook.post(body, sha256(body.encode()).hexdigest()[:32])
-
-        sinks["webhook"] = post
+        sinks["webhook"] = lambda line, _: webhook.post(
+            line, sha256(line.encode()).hexdigest()[:32]
+        )
     return sinks

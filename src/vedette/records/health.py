@@ -64,3 +64,18 @@ class Status:
     risk: float = 0.0
     seconds: dict[str, float] = field(default_factory=dict)
     site: str = "local"
+
+
+@dataclass(frozen=True, slots=True)
+class Vitals:
+    """What a sensor in a fleet says of its machine, and of what it has heard from the centre."""
+
+    cpu: float  # these three are shares of the whole machine's
+    memory: float
+    swap: float
+    processes: int
+    version: str
+    spooled: int = 0  # messages
+    defence: str = "normal"
+    attackers: int = 0  # known
+    model: str = ""  # the start of the digest of the latest model taken from the centre

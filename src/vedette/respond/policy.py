@@ -1,6 +1,7 @@
 """What may be blocked for an incident, and why the rest may not."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from vedette.config import Settings
@@ -21,8 +22,18 @@ class Proposal:
     withheld: Counter[str] = field(default_factory=Counter)  # reasons
 
 
+@dataclass(frozen=True, slots=True)
+class Posture:
+    """How far a fleet has tightened the policy. It cannot touch what is spared, or the cap."""
+
+    stretch: float = 1  # multiplies the length of a block
+    confidence: float = 1  # stands for `min_confidence`, if it is lower
+    known: Container[str] = ()  # proven hostile elsewhere, which counts as an earlier offence
+
+
 class Policy:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, posture: Posture | None = None) -> None:
+        self.posture = posture or Posture()
         self.settings = settings.response
         self._home = prefix_set(settings.network.home_networks)
         self._allowed = prefix_set(settings.response.allow)
@@ -31,9 +42,10 @@ class Policy:
         """An operator's order outranks doubt about the incident, but not about its sources."""
         proposal = Proposal()
         kinds = {incident.family.value, incident.subtype}
+        least = min(self.settings.min_confidence, self.posture.confidence)
         if not ordered and not kinds.isdisjoint(self.settings.alert_only):
             proposal.withheld[f"{incident.subtype} only alerts"] += 1
-        elif not ordered and incident.confidence < self.settings.min_confidence:
+        elif not ordered and incident.confidence < least:
             proposal.withheld["the confidence is below min_confidence"] += 1
         else:
             for attacker in incident.attackers:
@@ -59,8 +71,9 @@ class Policy:
         settings = self.settings
         if rule.measure is not Measure.BLOCK:
             return settings.rate_limit_seconds * SECOND
+        offence = max(offence, 1 + (rule.source in self.posture.known))
         seconds = settings.block_seconds * settings.repeat_factor ** min(offence - 1, 64)
-        return int(min(seconds, settings.max_block_seconds) * SECOND)
+        return int(min(seconds * self.posture.stretch, settings.max_block_seconds) * SECOND)
 
     def _spares(self, source: str, host: Host) -> str | None:
         if source in self._allowed:

@@ -93,7 +93,7 @@ class Responder:
         self.reconcile(now)
 
     def reconfigure(self, settings: Settings, now: int) -> None:
-        self.policy = Policy(settings)
+        self.policy = Policy(settings, self.policy.posture)
         self.reconcile(now)
 
     def consider(self, events: Iterable[IncidentEvent], now: int) -> None:

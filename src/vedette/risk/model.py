@@ -87,9 +87,9 @@ class RiskModel:
         return picture_of(worst.values())
 
     def _exposures(self, incidents: Iterable[Incident]) -> list[_Exposure]:
-        return [_Exposure(incident, self._hosts_at_risk(incident)) for incident in incidents]
+        return [_Exposure(incident, self.hosts_at_risk(incident)) for incident in incidents]
 
-    def _hosts_at_risk(self, incident: Incident) -> tuple[str, ...]:
+    def hosts_at_risk(self, incident: Incident) -> tuple[str, ...]:
         """The targets that are ours, and our own hosts that behave as attackers."""
         targets = [] if incident.subtype in BEACONS else list(incident.targets)
         if self._knows_home:
@@ -115,7 +115,45 @@ class RiskModel:
         label, importance = (asset.name, asset.importance) if asset else ("", "normal")
         return label, self._importance[importance], str(subnet.prefix), subnet
 
+    def host(self, address: str, incidents: Iterable[Incident], time: int) -> Score:
+        """One host's score, from the incidents that put it at risk."""
+        exposures = [_Exposure(incident, (address,)) for incident in incidents]
+        return self._host(address, self._weights(exposures, time, time)[address], time)
+
+    def above(self, members: Sequence[Score], time: int) -> Score:
+        """The score of what these hosts, subnets or areas belong to."""
+        level, name = members[0].level, members[0].parent
+        if level is Level.HOST:
+            subnet = self._place(members[0].name)[3]
+            weight = self.weight(subnet.importance)
+            return roll_up(
+                Level.SUBNET,
+                name,
+                members,
+                time,
+                label=subnet.name,
+                parent=subnet.area,
+                importance=weight,
+            )
+        if level is Level.SUBNET:
+            weight = self.weight(self._areas.get(name, "normal"))
+            return roll_up(Level.AREA, name, members, time, parent=_NETWORK, importance=weight)
+        return roll_up(Level.NETWORK, _NETWORK, members, time)
+
+    def weight(self, importance: str) -> float:
+        return self._importance[importance]
+
     def _scores(self, exposures: Sequence[_Exposure], since: int, until: int) -> list[Score]:
+        weights = self._weights(exposures, since, until)
+        hosts = [self._host(address, families, until) for address, families in weights.items()]
+        subnets = [self.above(members, until) for members in _by_parent(hosts).values()]
+        areas = [self.above(members, until) for members in _by_parent(subnets).values()]
+        return [roll_up(Level.NETWORK, _NETWORK, areas, until), *areas, *subnets, *hosts]
+
+    def _weights(
+        self, exposures: Sequence[_Exposure], since: int, until: int
+    ) -> dict[str, dict[str, list[tuple[float, str]]]]:
+        """By host and family, each incident's decayed weight and its id."""
         weights: dict[str, dict[str, list[tuple[float, str]]]] = defaultdict(dict)
         for exposure in exposures:
             incident = exposure.incident
@@ -125,29 +163,7 @@ class RiskModel:
                 entry = (weight * 0.5 ** (age / self._half_life), incident.id)
                 for host in exposure.hosts:
                     weights[host].setdefault(incident.family.value, []).append(entry)
-
-        hosts = [self._host(address, families, until) for address, families in weights.items()]
-        subnets = []
-        for name, members in _by_parent(hosts).items():
-            subnet = self._place(members[0].name)[3]
-            subnets.append(
-                roll_up(
-                    Level.SUBNET,
-                    name,
-                    members,
-                    until,
-                    label=subnet.name,
-                    parent=subnet.area,
-                    importance=self._importance[subnet.importance],
-                )
-            )
-        areas = []
-        for name, members in _by_parent(subnets).items():
-            weight = self._importance[self._areas.get(name, "normal")]
-            areas.append(
-                roll_up(Level.AREA, name, members, until, parent=_NETWORK, importance=weight)
-            )
-        return [roll_up(Level.NETWORK, _NETWORK, areas, until), *areas, *subnets, *hosts]
+        return weights
 
     def _host(self, address: str, families: dict[str, list[tuple[float, str]]], time: int) -> Score:
         amounts = {}

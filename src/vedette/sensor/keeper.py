@@ -2,17 +2,19 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
+
+from sqlalchemy import Connection
 
 from vedette.config import Settings
 from vedette.errors import VedetteError, explain
 from vedette.knowledge import history, responses
 from vedette.knowledge.database import Database, UnavailableError
 from vedette.knowledge.incidents import Query, StoredIncident, find_incidents
-from vedette.knowledge.journal import Journal
+from vedette.knowledge.journal import Changes, Journal
 from vedette.knowledge.retention import DAY, LOW_SPACE, Retention
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.standings import find_standings
@@ -42,6 +44,14 @@ class Inheritance:
     scores: list[Score]
 
 
+class Recorder(Protocol):
+    """Something that must be stored if, and only if, the changes are."""
+
+    def record(self, connection: Connection, entries: Sequence[Changes], now: int) -> None: ...
+
+    def committed(self) -> None: ...
+
+
 class Keeper:
     """Other threads append to its queues. Its callbacks are called on its own thread."""
 
@@ -56,6 +66,7 @@ class Keeper:
         self.obeyed: deque[Order] = deque()
         self.on_inheritance: Callable[[Inheritance], None] = lambda inheritance: None
         self.on_order: Callable[[Order, Incident | None], None] = lambda order, incident: None
+        self.recorders: list[Recorder] = []
         self.disk = 0  # bytes of state
         self._settings, self._folder, self._clock = settings, folder, clock
         self._retention = Retention(folder, self.database, self.origin, settings.knowledge)
@@ -156,7 +167,11 @@ class Keeper:
         while entries := self.journal.peek(count()):
             with self.database.transaction(write=True) as connection:
                 responses.record_changes(connection, self.origin, entries, now)
+                for recorder in self.recorders:
+                    recorder.record(connection, entries, now)
             self.journal.confirm(len(entries))
+            for recorder in self.recorders:
+                recorder.committed()
             self._eventful |= any(entry.events for entry in entries)
             self.disk += 2000 * sum(map(len, entries))  # a guess, until it is next measured
 

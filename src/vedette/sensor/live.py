@@ -18,7 +18,7 @@ from vedette.errors import VedetteError, explain
 from vedette.knowledge.state import StateFolder
 from vedette.records.health import Fault, Status
 from vedette.records.judgements import Findings, Judgements
-from vedette.records.packets import SECOND
+from vedette.records.packets import SECOND, Table
 from vedette.records.responses import Notice
 from vedette.respond.responder import Responder
 from vedette.risk import RiskModel
@@ -26,7 +26,7 @@ from vedette.sensor.dispatch import Dispatcher, Filter, Job, Sieve
 from vedette.sensor.feeds import Delivery, Feed
 from vedette.sensor.health import count_copies
 from vedette.sensor.heartbeat import Heartbeat, Progress
-from vedette.sensor.keeper import Inheritance, Keeper
+from vedette.sensor.keeper import Inheritance, Keeper, Recorder
 from vedette.sensor.outbox import Outbox
 from vedette.sensor.pipeline import Pipeline
 
@@ -58,6 +58,7 @@ class Sensor:
         keeper.on_inheritance, keeper.on_order = self._inherit, dispatcher.obey
         self._sieve = Sieve()
         self._observers: list[Callable[[Judgements], None]] = []
+        self._taps: list[Callable[[Table], None]] = []
         self._services: dict[str, Callable[[threading.Event], None]] = {}
         self._service_faults: list[Fault] = []
         self._heart.checks.append(self._service_faults.copy)
@@ -70,6 +71,11 @@ class Sensor:
     def status(self) -> Status:
         """The latest heartbeat."""
         return self._heart.status
+
+    @property
+    def unstored(self) -> int:
+        """Journal entries that have yet to reach the knowledge base."""
+        return self._keeper.journal.entries
 
     def add_sink(self, name: str, send: Callable[[Notice], None]) -> None:
         """`send` gets its own thread. It may be slow, and is tried again as `Outbox` says."""
@@ -86,6 +92,13 @@ class Sensor:
     def add_observer(self, observe: Callable[[Judgements], None]) -> None:
         """It is shown every scored window on the detection thread, so it must be quick."""
         self._observers.append(observe)
+
+    def add_tap(self, tap: Callable[[Table], None]) -> None:
+        """It is shown every batch of packets, in the same way."""
+        self._taps.append(tap)
+
+    def add_recorder(self, recorder: Recorder) -> None:
+        self._keeper.recorders.append(recorder)
 
     def add_check(self, check: Callable[[], list[Fault]]) -> None:
         """It is asked for its faults at every heartbeat."""
@@ -157,6 +170,8 @@ class Sensor:
         if len(packets):
             progress.time = int(packets["time"][-1])
             self._digest(self._pipeline.feed(packets))
+            for tap in self._taps:
+                tap(packets)
         if delivery.horizon > progress.time or (delivery.horizon and not len(packets)):
             progress.time = delivery.horizon
             self._digest(self._pipeline.advance(delivery.horizon))
