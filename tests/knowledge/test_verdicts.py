@@ -5,7 +5,7 @@ import pytest
 from tests.incidents import T0, event, incident
 from vedette.errors import VedetteError
 from vedette.knowledge import silences, versions
-from vedette.knowledge.detectors import Record, keep_records, recent_accuracy
+from vedette.knowledge.detectors import keep_records, recent_accuracy
 from vedette.knowledge.incidents import Query, find_incidents, record_events
 from vedette.knowledge.journal import Changes
 from vedette.knowledge.responses import pending_orders, record_changes
@@ -17,6 +17,7 @@ from vedette.knowledge.verdicts import (
     verdicts_on,
     withdraw_verdict,
 )
+from vedette.records.detectors import Record
 from vedette.records.packets import SECOND
 from vedette.records.responses import Block, Measure, Rule
 from vedette.records.taxonomy import Family

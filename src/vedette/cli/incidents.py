@@ -35,16 +35,20 @@ def list_incidents(connection: Connection, query: Query, limit: int, *, in_json:
         print(f"There are more than these {limit:,}: raise --limit.", file=sys.stderr)
 
 
-def show_incident(
-    connection: Connection, folder: StateFolder, query: Query, *, in_json: bool
-) -> None:
+def one_incident(connection: Connection, query: Query) -> StoredIncident:
     found = find_incidents(connection, query, limit=5)
     if not found:
         raise VedetteError(f"there is no incident {query.id}")
     if len(found) > 1:
         names = ", ".join(f"{s.incident.id} of sensor {s.origin.sensor}" for s in found)
         raise VedetteError(f"{query.id} could be {names}; give more digits, or --sensor")
-    (stored,) = found
+    return found[0]
+
+
+def show_incident(
+    connection: Connection, folder: StateFolder, query: Query, *, in_json: bool
+) -> None:
+    stored = one_incident(connection, query)
     incident = stored.incident
     moments = timeline(connection, stored.key)
     responses = responses_to(connection, stored.origin, incident.id)

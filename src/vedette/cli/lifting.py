@@ -25,6 +25,10 @@ Blocks: TypeAlias = list[tuple[Origin, Block]]
 _PATIENCE = 10  # seconds
 
 
+def operator() -> str:
+    return os.environ.get("SUDO_USER") or getpass.getuser()
+
+
 def choose_blocks(database: Database, names: Sequence[str]) -> Blocks:
     """The active blocks that the names stand for; with no name, all of them."""
     active = _active(database)
@@ -43,7 +47,7 @@ def choose_blocks(database: Database, names: Sequence[str]) -> Blocks:
 def lift_blocks(
     settings: Settings, folder: StateFolder, database: Database, blocks: Blocks
 ) -> None:
-    actor = os.environ.get("SUDO_USER") or getpass.getuser()
+    actor = operator()
     status = folder.read_status()
     if status and not folder.in_use():
         origin = Origin(status.site, status.sensor)

@@ -1,6 +1,7 @@
 """Settings of the detection core."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -12,6 +13,15 @@ class DetectionSettings(Section):
 
     model: Path | None = Field(
         default=None, description="A model folder to use instead of the one that ships."
+    )
+    path: Literal["full", "learned"] = Field(
+        default="full",
+        description="Whether a flagged window passes every detector that it is ripe for, or "
+        "those that the path policy picks.",
+    )
+    path_policy: Path | None = Field(
+        default=None,
+        description="A folder made by `vedette learn-path`, instead of the policy that ships.",
     )
     max_connections: int = Field(
         default=750_000,

@@ -19,6 +19,7 @@ from vedette.records.taxonomy import DETECTED_FAMILIES, SUBTYPES, Family
 DEFAULT_MODEL = Path(__file__).with_name("default")
 GATE = "gate"
 NORMAL = "normal.npy"
+VERDICTS = "verdicts"  # the verdict policy, in a model that has learned from its operator
 
 Matrix: TypeAlias = NDArray[np.float32]
 Scorer: TypeAlias = Callable[[Matrix], Matrix]
@@ -45,6 +46,7 @@ class DetectorManifest(Manifest):
     kind: str = "detector"
     stages: dict[str, Stage]
     unknown_threshold: _Probability  # of the gate, for windows that no detector claims
+    verdict_columns: tuple[str, ...] = ()  # without any, every alert is kept
     seed: int = 0
     simulated: dict[str, int] = Field({})  # recordings of each scenario, with seeds from 0
     sources: dict[str, str] = Field({})  # real traffic that it learned from, and on what terms
@@ -91,6 +93,11 @@ def load_model(folder: Path | None = None) -> Model:
             raise VedetteError(f"{path} uses {min(strange)!r}, which this release does not have")
         graph = f"{name}.onnx"
         scorers[name] = graph_scorer(read_file(path, manifest, graph), str(path / graph))
+    if manifest.verdict_columns:
+        if strange := {*manifest.verdict_columns} - {*COLUMNS}:
+            raise VedetteError(f"{path} uses {min(strange)!r}, which this release does not have")
+        graph = f"{VERDICTS}.onnx"
+        scorers[VERDICTS] = graph_scorer(read_file(path, manifest, graph), str(path / graph))
     normal = np.load(io.BytesIO(read_file(path, manifest, NORMAL)), allow_pickle=False)
     return Model(manifest, scorers, normal, str(folder) if folder else "default")
 

@@ -3,8 +3,9 @@
 Stored windows expire within days, so they are copied here, where they last as long as the verdict.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+from ipaddress import ip_network
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,12 +24,13 @@ from sqlalchemy import (
 )
 
 from vedette.knowledge.database import Database
+from vedette.knowledge.incidents import Query, find_incidents
 from vedette.knowledge.schema import Origin, metadata, required
 from vedette.knowledge.state import StateFolder
 from vedette.knowledge.verdicts import verdict_of, verdicts
 from vedette.knowledge.windows import BENIGN, FLAGGED, read_windows
 from vedette.records.packets import SECOND, address_halves
-from vedette.records.taxonomy import SUBTYPES
+from vedette.records.taxonomy import Family
 from vedette.records.verdicts import Ruling, Verdict
 
 if TYPE_CHECKING:
@@ -62,7 +64,9 @@ def gather_lessons(
         rows = connection.execute(select(verdicts).where(origin.owns(verdicts), unsettled)).all()
     counts = {}
     for verdict in map(verdict_of, rows):
-        names, features = windows_behind(folder, verdict)
+        with database.transaction() as connection:
+            rivals = _rivals(connection, origin, verdict)
+        names, features = windows_behind(folder, verdict, rivals)
         counts[verdict.key] = len(features)
         with database.transaction(write=True) as connection:
             same = (verdicts.c.key == verdict.key) & (verdicts.c.stored == verdict.time)
@@ -86,8 +90,28 @@ def find_lessons(connection: Connection, site: str, columns: Sequence[str]) -> l
     return found
 
 
-def windows_behind(folder: StateFolder, verdict: Verdict) -> tuple[list[str], NDArray[np.float32]]:
-    """The names of the features, and a row of them for each window, evenly spread over time."""
+def _rivals(connection: Connection, origin: Origin, verdict: Verdict) -> set[Family]:
+    """The other families with an incident between the same hosts at the same time."""
+    behaviour = verdict.behaviour
+    meanwhile = Query(
+        site=origin.site, sensor=origin.sensor, since=behaviour.start, until=behaviour.end
+    )
+    return {
+        stored.incident.family
+        for host in (*behaviour.sources[:1], *behaviour.targets[:1])
+        for stored in find_incidents(connection, replace(meanwhile, host=ip_network(host)))
+        if stored.incident.family is not verdict.alerted
+    }
+
+
+def windows_behind(
+    folder: StateFolder, verdict: Verdict, rivals: Set[Family] = frozenset()
+) -> tuple[list[str], NDArray[np.float32]]:
+    """The names of the features, and a row of them for each window, evenly spread over time.
+
+    One behaviour can fire several detectors, so windows count whatever they were called, unless it
+    was one of `rivals`.
+    """
     import polars as pl
 
     behaviour, missed = verdict.behaviour, verdict.ruling is Ruling.MISSED
@@ -103,9 +127,9 @@ def windows_behind(folder: StateFolder, verdict: Verdict) -> tuple[list[str], ND
         about &= source if behaviour.sources else any_source
         about &= target if behaviour.targets else True
     else:
-        families = [SUBTYPES[name].family.value for name in behaviour.subtypes]
-        hosts = (source | any_source) & (target | any_target)
-        about = hosts & pl.col("verdict").is_in(families)
+        subnet = _among("dst", [*map(_subnet, behaviour.targets)]) & any_source
+        about = (source | any_source) & (target | any_target) | subnet
+        about &= ~pl.col("verdict").is_in([family.value for family in rivals])
         about &= number.is_between(min(behaviour.numbers), max(behaviour.numbers))
         about |= number.is_in(behaviour.numbers)
     found = frame.filter(about).sort("traffic_number").select(r"^feature\..*$").collect()
@@ -113,6 +137,10 @@ def windows_behind(folder: StateFolder, verdict: Verdict) -> tuple[list[str], ND
     spread = np.linspace(0, len(found) - 1, min(len(found), MOST_WINDOWS)).astype(int)
     names = [name.removeprefix("feature.") for name in found.columns]
     return names, np.ascontiguousarray(found[spread].to_numpy(), "<f4")
+
+
+def _subnet(address: str) -> str:
+    return str(ip_network((address, 64 if ":" in address else 24), strict=False)[0])
 
 
 def _among(end: str, addresses: Sequence[str]) -> "pl.Expr":

@@ -15,6 +15,7 @@ from vedette.knowledge import schema
 from vedette.knowledge.database import Database
 from vedette.knowledge.journal import JOURNAL_BYTES
 from vedette.knowledge.schema import Origin
+from vedette.knowledge.silences import silenced
 from vedette.knowledge.state import RESERVE_BYTES, StateFolder, open_private
 from vedette.knowledge.windows import WindowFile, window_files
 from vedette.records.packets import SECOND
@@ -28,7 +29,7 @@ _CHUNK = 1000
 # one tier shrink together.
 _TIERS = (
     ("bulk_days", (schema.resources,)),
-    ("history_days", (schema.risk, schema.timelines)),
+    ("history_days", (schema.risk, schema.timelines, silenced)),
     ("incident_days", (schema.incidents, schema.blocks, schema.responses, schema.orders)),
 )
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from importlib import import_module
 
 import numpy as np
@@ -19,6 +20,7 @@ from vedette.respond.nftables import Nftables
 from vedette.respond.responder import Responder
 from vedette.risk import RiskModel
 from vedette.sensor.feeds import Feed, Interfaces, Pipe
+from vedette.sensor.learning import Follower
 from vedette.sensor.live import Sensor
 from vedette.sensor.pipeline import Pipeline
 
@@ -64,7 +66,13 @@ def open_sensor(
         _warm_up(model)
         first = next_traffic_number(folder, time.time_ns())
         pipeline = Pipeline(model, settings.detection, first_number=first)
-        yield Sensor(settings, folder, feed, pipeline, Responder(settings, inspect, firewall))
+        sensor = Sensor(settings, folder, feed, pipeline, Responder(settings, inspect, firewall))
+        follower = Follower(pipeline, sensor.database, folder, sensor.origin, time.time_ns)
+        follower.begin()
+        sensor.add_filter(follower.silencer.sift)
+        sensor.add_service("learning", partial(follower.run, sensor.swap_model))
+        sensor.add_check(follower.faults)
+        yield sensor
 
 
 def _warm_up(model: Model) -> None:

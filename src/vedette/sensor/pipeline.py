@@ -6,8 +6,10 @@ import numpy as np
 
 from vedette.config.detection import DetectionSettings
 from vedette.detect.chain import judge
+from vedette.detect.feedback import Feedback
 from vedette.detect.grouping import Grouper
 from vedette.detect.model import Model
+from vedette.detect.paths import chosen_policy
 from vedette.detect.sightings import Sighting, sightings_in
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.features.behaviour.describe import describe
@@ -32,6 +34,8 @@ class Pipeline:
         updates: bool = True,
     ) -> None:
         self.model = model
+        self.path_policy = chosen_policy(settings)
+        self.feedback = Feedback()
         self._tracker = Tracker(settings)
         self._grouper = Grouper(model, updates=updates)
         self._next_number = first_number
@@ -67,7 +71,7 @@ class Pipeline:
     def _judge(self, due: Iterator[Snapshots], findings: Findings) -> Iterator[Sighting]:
         for snapshots in due:
             features = describe(snapshots)
-            verdicts = judge(self.model, features)
+            verdicts = judge(self.model, features, self.path_policy, self.feedback)
             first = self._next_number
             self._next_number += len(features)
             findings.judgements.append(

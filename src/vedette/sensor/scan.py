@@ -24,6 +24,7 @@ class Scan:
     coverage: Coverage
     files: list[Path]
     model: str
+    silenced: int = 0  # incidents left out, as the silences of a state folder ask
 
 
 def scan(

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from vedette.capture import Captures
@@ -21,6 +22,8 @@ from vedette.records.judgements import Findings
 from vedette.records.packets import Table
 from vedette.risk import RiskModel
 from vedette.risk.tracker import history_of
+from vedette.sensor.dispatch import Sieve
+from vedette.sensor.learning import Follower
 from vedette.sensor.ledger import Ledger
 from vedette.sensor.pipeline import Pipeline
 from vedette.sensor.scan import Scan, run_scan
@@ -31,19 +34,21 @@ _EVENTS_AT_ONCE = 2000
 class _Store:
     def __init__(self, settings: Settings, folder: StateFolder, database: Database) -> None:
         self._settings, self._database = settings, database
-        self._origin = Origin(settings.sensor.site, settings.sensor.name)
+        self.origin = Origin(settings.sensor.site, settings.sensor.name)
         self._home = prefix_set(settings.network.home_networks)
-        self._retention = Retention(folder, database, self._origin, settings.knowledge)
+        self._retention = Retention(folder, database, self.origin, settings.knowledge)
         self._windows = WindowBuffer(folder, settings.knowledge.benign_windows_per_second)
         self._ledger = Ledger(0)
         self._events: list[IncidentEvent] = []
         self._bytes = 0
+        self.sieve = Sieve()
 
     def weigh(self, packets: Table) -> Table:
         self._bytes += int(packets["length"].sum())
         return packets
 
     def keep(self, findings: Findings) -> None:
+        findings.events = list(filter(None, map(self.sieve.sift, findings.events)))
         self._events += findings.events
         if len(self._events) >= _EVENTS_AT_ONCE:
             self._store_events()
@@ -66,14 +71,14 @@ class _Store:
         )
         scores = history_of(RiskModel(self._settings), scan.incidents, first, last)
         with self._database.transaction(write=True) as connection:
-            history.record_resources(connection, self._origin, [used], now)
-            history.record_risk(connection, self._origin, scores, now)
+            history.record_resources(connection, self.origin, [used], now)
+            history.record_risk(connection, self.origin, scores, now)
 
     def _store_events(self) -> None:
         events, self._events = self._events, []
         ways = {e.incident.id: way for e in events if (way := direction_of(e.incident, self._home))}
         with self._database.transaction(write=True) as connection:
-            record_events(connection, self._origin, events, ways, time.time_ns())
+            record_events(connection, self.origin, events, ways, time.time_ns())
 
 
 def scan_and_store(
@@ -86,6 +91,13 @@ def scan_and_store(
         store = _Store(settings, folder, database)
         first = next_traffic_number(folder, time.time_ns())
         pipeline = Pipeline(model, settings.detection, first_number=first)
+        follower = Follower(pipeline, database, folder, store.origin, time.time_ns)
+        follower.begin()
+        reader.tally.warnings += [fault.message for fault in follower.faults()]
+        store.sieve.filters.append(follower.silencer.sift)
         result = run_scan(reader, map(store.weigh, batches), pipeline, settings, store.keep)
         store.finish(result)
-    return result
+        held = {match.incident for match in follower.silencer.matches}
+        follower.save_matches()
+        follower.save_records()
+    return replace(result, silenced=len(held - {incident.id for incident in result.incidents}))

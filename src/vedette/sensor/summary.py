@@ -36,6 +36,8 @@ def what_was_read(scan: Scan) -> list[str]:
         f"Read {counted(tally.packets, 'packet')}, {span_text(tally.first, tally.last)}.",
         f"Skipped: {tally.describe_skipped() or 'nothing'}. Shed: {', '.join(shed) or 'nothing'}.",
         f"Seen one way only: {one_way}.",
+        *[f"Silenced: {counted(scan.silenced, 'incident')}; see `vedette silences`."]
+        * bool(scan.silenced),
     ]
 
 
@@ -53,6 +55,7 @@ def as_json(scan: Scan) -> dict[str, Any]:
         "warnings": tally.warnings,
         "coverage": asdict(scan.coverage) | {"one_way_share": scan.coverage.one_way_share},
         "incidents": [asdict(incident, dict_factory=_dated) for incident in scan.incidents],
+        "silenced": scan.silenced,
         "risk": asdict(scan.risk, dict_factory=_dated),
     }
 
