@@ -74,6 +74,10 @@ SHAPES = {
     "sweep": Shape(
         5_000_000, lambda n: (0xC0000201, 0x0A000000 + n % 10**6, 40_000 + n // 10**6), SYN
     ),
+    # Every packet has a source and a target of its own, which fills every table.
+    "scattered": Shape(
+        5_000_000, lambda n: (scatter(n), scatter(n + 10**9), 1024 + n % 60_000), SYN
+    ),
     "flood-x1": Shape(2_500_000, lambda n: (scatter(n), 0xC0000201, 1024 + n % 60_000), SYN),
     "flood-x10": Shape(25_000_000, lambda n: (scatter(n), 0xC0000201, 1024 + n % 60_000), SYN),
 }

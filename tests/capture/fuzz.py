@@ -85,7 +85,7 @@ def example_files(captures=()):
     frame = records[0][1]
     sizes = struct.pack("<5I", 0, 1, 2, len(frame), len(frame))
     odd_blocks = (
-        wire.block(3, sizes[-4:] + frame) + wire.block(2, sizes + frame) + wire.block(5, b"")
+        wire.block(3, sizes[-4:] + frame) + wire.block(2, sizes + frame) + wire.block(9, b"")
     )
     clocks = wire.interface(101, 0x8A, 5) + wire.packet_block(1 << 40, frame[14:], 1)
     files = [

@@ -14,7 +14,7 @@ from vedette.records import packets as p
 
 FIELDS = (
     *("frame.protocols", "frame.len", "frame.time_epoch", "tcp.flags", "tcp.len"),
-    *("frame.encap_type", "pppoe.payload_length.bad"),
+    "pppoe.payload_length.bad",
     *(f"{layer}.{end}" for layer in ("ip", "ipv6") for end in ("src", "dst")),
     *(f"{layer}.{end}port" for layer in ("tcp", "udp", "sctp") for end in ("src", "dst")),
 )
@@ -26,8 +26,7 @@ def tshark(path):
     for line in subprocess.run(command, capture_output=True, text=True).stdout.splitlines():
         row = {name: text.split(",") for name, text in zip(FIELDS, line.split("\t"), strict=True)}
         layers = row["frame.protocols"][0].split(":icmp")[0].split(":")  # not what an error quotes
-        if row["frame.encap_type"] != [""]:  # tshark also lists custom blocks
-            yield row, layers
+        yield row, layers
 
 
 def ours(path):

@@ -23,6 +23,7 @@ FRAME = np.dtype(
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
+NO_LINK = 1 << 16  # of a record that Wireshark numbers as a frame, though it holds no packet
 MAX_FRAME = 1 << 20  # four times what libpcap will capture, and twice Linux's largest offload
 
 # Why a walk through a file's records stopped.

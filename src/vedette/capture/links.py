@@ -4,8 +4,8 @@ A step takes the offset `at` of a header and the `end` of the captured bytes. It
 the next header, as an EtherType, and its offset. A negative kind is the reason why there is none.
 """
 
-from vedette.capture.frames import Bytes, be16, be32, le16, le32, u8
-from vedette.capture.tally import CUT_SHORT, ENCRYPTED, NOT_IP, TOO_DEEP, UNKNOWN_LINK
+from vedette.capture.frames import NO_LINK, Bytes, be16, be32, le16, le32, u8
+from vedette.capture.tally import CUT_SHORT, ENCRYPTED, NO_PACKET, NOT_IP, TOO_DEEP, UNKNOWN_LINK
 from vedette.kernels import step
 
 IPV4, IPV6, ARP_FRAME, ETHERNET, PPP = 0x0800, 0x86DD, 0x0806, 0x6558, 0x880B
@@ -29,6 +29,8 @@ _PPP_IPV4, _PPP_IPV6, _PPP_MPLS = 0x21, 0x57, 0x281
 @step
 def open_link(data: Bytes, link: int, at: int, end: int) -> tuple[int, int, bool]:
     """Pass a link header other than Ethernet's. Also says if it was sent to a group address."""
+    if link == NO_LINK:
+        return NO_PACKET, at, False
     if link in LINKS_RAW:
         return ANY_IP, at, False
     if at + 8 > end:

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from vedette.capture.frames import DAMAGED, FULL, HEADER, HUNGRY, Bytes, DamageError
+from vedette.capture.frames import DAMAGED, FULL, HEADER, HUNGRY, NO_LINK, Bytes, DamageError
 from vedette.capture.pcap import read_ahead, word
 from vedette.kernels import inlined, kernel
 from vedette.records.packets import SECOND, Row, Table
@@ -14,6 +14,7 @@ MAX_BLOCK = 16 << 20
 MAX_INTERFACES = 1 << 16
 
 _SECTION, _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+_JOURNAL, _CUSTOM, _PRIVATE_CUSTOM = 9, 0xBAD, 0x40000BAD
 _BYTE_ORDERS = {b"\x1a\x2b\x3c\x4d": ">", b"\x4d\x3c\x2b\x1a": "<"}
 _RESOLUTION_OPTION, _OFFSET_OPTION = 9, 14
 _MAX_OPTIONS = 256
@@ -105,6 +106,11 @@ def _walk(
         if kind in (_PACKET, _OLD_PACKET, _SIMPLE_PACKET):
             if not _read_packet(data, at, kind, size, big_endian, interfaces, clock, frames[count]):
                 return count, at, DAMAGED
+            count += 1
+        elif kind in (_JOURNAL, _CUSTOM, _PRIVATE_CUSTOM):
+            frame = frames[count]
+            frame.offset, frame.time, frame.link = at, clock[0].time, NO_LINK
+            frame.captured = frame.length = 0
             count += 1
         at += size
     return count, at, FULL

@@ -7,7 +7,7 @@ import numpy as np
 from vedette.records.packets import Row
 
 # Kernels give a reason as a negative number, in place of a result.
-NOT_IP, CUT_SHORT, MALFORMED, ENCRYPTED, TOO_DEEP, UNKNOWN_LINK = range(-1, -7, -1)
+NOT_IP, CUT_SHORT, MALFORMED, ENCRYPTED, TOO_DEEP, UNKNOWN_LINK, NO_PACKET = range(-1, -8, -1)
 _REASONS = (
     "not IP",
     "cut short before the end of the IP header",
@@ -15,6 +15,7 @@ _REASONS = (
     "encrypted 802.11",
     "too many tags or labels",
     "unsupported link type",
+    "custom or journal block",
 )
 
 COUNTS = np.dtype(

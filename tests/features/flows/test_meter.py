@@ -110,6 +110,21 @@ def test_one_packet_makes_a_flow_with_rates_of_zero():
     )
 
 
+def test_lone_packets_that_are_nearly_alike_keep_their_own_measures():
+    rng, packets = np.random.default_rng(0), crowd(20_000, hosts=10**6, seconds=1)
+    choices = {"payload": (0, 1 << 24), "window": (1, 2), "header": (20, 32), "flags": (2, 16, 18)}
+    for field, values in choices.items():
+        packets[field] = rng.choice(values, len(packets))
+    flows = meter(packets)
+    for field, columns in {
+        "payload": ["Packet Length Max"],
+        "window": ["FWD Init Win Bytes", "Bwd Init Win Bytes"],
+        "header": ["Fwd Header Length", "Bwd Header Length"],
+    }.items():
+        assert flows[columns].sum_horizontal().to_list() == packets[field].tolist()
+    assert flows["Total Bwd packets"].to_list() == (packets["flags"] == SYN | ACK).tolist()
+
+
 @pytest.mark.parametrize(
     ("packets", "flows"),
     [

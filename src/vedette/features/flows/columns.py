@@ -1,6 +1,7 @@
 """The numeric columns: their names, and their values for a finished flow."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from vedette.features.flows.statistics import MICROSECONDS, end_activity
 from vedette.features.flows.table import (
     FlowTable,
     flow_numbered,
+    lone_likeness,
     prefetch_statistics,
     release,
     start_statistics,
@@ -97,16 +99,22 @@ MEASURES: dict[str, type] = {
 _FIN, _SYN, _RST, _PSH, _ACK, _URG, _ECE, _CWR = range(8)
 _IS_WHOLE = np.array([kind is int for kind in MEASURES.values()])
 _LOOK_AHEAD = 8
-_TILE_FLOWS = 32
+_TILE_FLOWS = 256
 
 
-def new_tile() -> Table:
+class Tile(NamedTuple):
     """Room for the measures of a few flows, which are then copied out a column at a time."""
-    return np.empty((_TILE_FLOWS, len(MEASURES)))
+
+    rows: Table
+    likenesses: Table  # a flood's flows are alike, so a row is often right as it stands
+
+
+def new_tile() -> Tile:
+    return Tile(np.empty((_TILE_FLOWS, len(MEASURES))), np.full(_TILE_FLOWS, -1))
 
 
 @kernel
-def write_measures(table: FlowTable, first: int, reals: Table, wholes: Table, tile: Table) -> None:
+def write_measures(table: FlowTable, first: int, reals: Table, wholes: Table, tile: Tile) -> None:
     """Measure and release flows from number `first`, one for each column of `reals`.
 
     `wholes` is the same memory as integers.
@@ -116,21 +124,24 @@ def write_measures(table: FlowTable, first: int, reals: Table, wholes: Table, ti
         for index in range(count):
             prefetch_statistics(table, flow_numbered(table, first + start + index + _LOOK_AHEAD))
             flow = flow_numbered(table, first + start + index)
-            if flow.slot == 0:
-                start_statistics(table, flow)
-            _measure(table.statistics[flow.slot], tile[index])
+            likeness = lone_likeness(flow)
+            if likeness < 0 or likeness != tile.likenesses[index]:
+                if flow.slot == 0:
+                    start_statistics(table, flow)
+                _measure(table.statistics[flow.slot], tile.rows[index])
+                tile.likenesses[index] = likeness
             release(table, flow)
         for column in range(len(_IS_WHOLE)):
             if _IS_WHOLE[column]:
-                _copy_column(tile, column, wholes[column, start : start + count])
+                _copy_column(tile.rows, column, wholes[column, start : start + count])
             else:
-                _copy_column(tile, column, reals[column, start : start + count])
+                _copy_column(tile.rows, column, reals[column, start : start + count])
 
 
 @inlined
-def _copy_column(tile: Table, column: int, values: Table) -> None:
+def _copy_column(rows: Table, column: int, values: Table) -> None:
     for index in range(len(values)):
-        values[index] = tile[index, column]
+        values[index] = rows[index, column]
 
 
 @inlined

@@ -18,10 +18,7 @@ from vedette.records.packets import ACK, ARP, FIN, ICMP, ICMPV6, RST, SYN, TCP, 
 FLOW = np.dtype(
     [
         *((half, "u8") for half in ("src_hi", "src_lo", "dst_hi", "dst_lo")),
-        (
-            "time",
-            "i8",
-        ),  # of the first packet in microseconds; of the last, once the flow is written
+        ("time", "i8"),  # the first packet's, in microseconds; the last's once it is written
         ("older", "u4"),  # how many flows ago the previous one in its bucket began, or 0
         ("slot", "u4"),  # of its statistics; 0 while it has one packet, described below
         ("payload", "u4"),
@@ -264,6 +261,15 @@ def start_statistics(table: FlowTable, flow: Row) -> None:
     for word in range(_STATISTICS_WORDS):
         table.words[flow.slot, word] = 0
     add_packet(table.statistics[flow.slot], flow, flow.time, flow.state & BEGAN_BACKWARD != 0, 0)
+
+
+@inlined
+def lone_likeness(flow: Row) -> int:
+    """Pack all that a one-packet flow's measures depend on into a number. Others give -1."""
+    if flow.slot or flow.payload >> 24:
+        return -1
+    sizes = np.int64(flow.payload) << 24 | np.int64(flow.window) << 8 | np.int64(flow.header)
+    return int(sizes << 9 | np.int64(flow.flags) << 1 | (flow.state & BEGAN_BACKWARD != 0))
 
 
 @inlined
