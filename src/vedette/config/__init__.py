@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from vedette.config.console import ConsoleSettings
 from vedette.config.detection import DetectionSettings
 from vedette.config.fleet import CentreSettings, FleetSettings
 from vedette.config.flows import FlowSettings
@@ -30,6 +31,7 @@ class Settings(Section):
     learning: LearningSettings = Field(default_factory=LearningSettings)
     fleet: FleetSettings = Field(default_factory=FleetSettings)
     centre: CentreSettings = Field(default_factory=CentreSettings)
+    console: ConsoleSettings = Field(default_factory=ConsoleSettings)
 
 
 def load_settings(path: Path | None) -> Settings:

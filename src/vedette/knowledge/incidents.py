@@ -189,17 +189,17 @@ def conditions_of(query: Query) -> list[ColumnElement[bool]]:
         ("target", query.target),
     ):
         if prefix is not None:
-            low, high = _sortable(str(prefix[0])), _sortable(str(prefix[-1]))
-            within = (
-                hosts.address == low
-                if low == high
-                else (hosts.address >= low) & (hosts.address <= high)
-            )
-            involved = select(hosts.incident).where(within)
+            involved = select(hosts.incident).where(addresses_within(prefix))
             conditions.append(
                 column.key.in_(involved.where(hosts.role == role) if role else involved)
             )
     return conditions
+
+
+def addresses_within(prefix: Network) -> ColumnElement[bool]:
+    address = incident_hosts.c.address
+    low, high = _sortable(str(prefix[0])), _sortable(str(prefix[-1]))
+    return address == low if low == high else (address >= low) & (address <= high)
 
 
 def _row(origin: Origin, event: IncidentEvent, way: Direction | None, now: int) -> dict[str, Any]:

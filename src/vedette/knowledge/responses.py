@@ -50,7 +50,9 @@ def find_blocks(
     expiring_after: int | None = None,
     active_at: int | None = None,
     incident: str | None = None,
+    id: str | None = None,
     limit: int | None = None,
+    offset: int = 0,
 ) -> list[tuple[Origin, Block]]:
     """The latest first."""
     statement = select(blocks).order_by(blocks.c.start.desc(), blocks.c.key.desc()).limit(limit)
@@ -60,6 +62,10 @@ def find_blocks(
         statement = statement.where(blocks.c.expires > expiring_after)
     if active_at is not None:
         statement = statement.where(blocks.c.expires > active_at, blocks.c.lifted.is_(None))
+    if id is not None:
+        statement = statement.where(blocks.c.id == id)
+    if offset:
+        statement = statement.offset(offset)
     if incident:
         statement = statement.where(blocks.c.incident == incident)
     return [(Origin(row.site, row.sensor), _block(row)) for row in connection.execute(statement)]

@@ -59,6 +59,7 @@ def find_standings(
     origin: Origin | None = None,
     level: Level | None = None,
     *,
+    name: str | None = None,
     parents: Iterable[str] | None = None,
     limit: int | None = None,
     offset: int = 0,
@@ -70,6 +71,8 @@ def find_standings(
         statement = statement.where(origin.owns(standings))
     if level:
         statement = statement.where(column.level == level.value)
+    if name is not None:
+        statement = statement.where(column.name == name)
     if parents is not None:
         statement = statement.where(column.parent.in_(parents))
     rows = connection.execute(statement.limit(limit).offset(offset))

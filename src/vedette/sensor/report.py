@@ -24,7 +24,7 @@ class Reporter:
     def __init__(self, reader: Captures, model: Path | None, settings: Settings) -> None:
         self.traffic = Traffic()
         self._reader, self._settings = reader, settings
-        self._model = _describe((model or DEFAULT_MODEL) / MANIFEST)
+        self._model = _digest((model or DEFAULT_MODEL) / MANIFEST)
 
     def watching(self, batches: Iterable[Table]) -> Iterator[Table]:
         for batch in batches:
@@ -42,7 +42,7 @@ class Reporter:
             start=tally.first,
             end=tally.last,
             packets=tally.packets,
-            inputs=[_describe(path) for path in scan.files],
+            inputs=[self._describe(path) for path in scan.files],
             account=what_was_read(scan),
             warnings=tally.warnings,
             partial=tally.damaged,
@@ -56,10 +56,14 @@ class Reporter:
         with whole_file(path) as scratch:
             scratch.write_bytes(page)
 
+    def _describe(self, path: Path) -> Input:
+        if path != STANDARD_INPUT and path.is_file():
+            return _digest(path)
+        name = "standard input" if path == STANDARD_INPUT else str(path)
+        return Input(name, *self._reader.pipe_digests.get(path, (None, None)))
 
-def _describe(path: Path) -> Input:
-    if path == STANDARD_INPUT or not path.is_file():
-        return Input("standard input" if path == STANDARD_INPUT else str(path), None, None)
+
+def _digest(path: Path) -> Input:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
         return Input(str(path), file.tell(), digest)

@@ -42,7 +42,7 @@ def scan(
 
     settings = load_settings(config)
     RiskModel(settings)  # refuses senseless judgements now, not after the scan
-    reader = Captures(captures)
+    reader = Captures(captures, digest_pipes=bool(report))
     if eve and report and eve.resolve() == report.resolve():
         raise typer.BadParameter("--eve and --report name the same file")
     for output in filter(None, [eve, report]):

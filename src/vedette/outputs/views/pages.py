@@ -10,7 +10,7 @@ from vedette.outputs.views.advice import TECHNIQUES, next_steps
 from vedette.outputs.views.charts import compact, ruler
 from vedette.outputs.views.tree import BELOW
 from vedette.records import wording
-from vedette.records.taxonomy import Family
+from vedette.records.taxonomy import SUBTYPES, Family
 from vedette.risk.scores import band_of
 
 STATIC = Path(__file__).with_name("static")
@@ -50,6 +50,7 @@ def environment(*own_templates: Path) -> Environment:
         BELOW=BELOW,
         FAMILIES=FAMILIES,
         SEVERITIES=SEVERITIES,
+        SUBTYPES=SUBTYPES,
         TECHNIQUES=TECHNIQUES,
         VERSION=__version__,
         next_steps=next_steps,

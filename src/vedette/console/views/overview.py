@@ -1,0 +1,142 @@
+"""Am I under attack, and where?"""
+
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from fastapi import Response
+from sqlalchemy import Connection
+
+from vedette.console.access import VIEWER, routers
+from vedette.console.desk import Visit, Visiting
+from vedette.console.views.common import axis_over, entries_of, traffic_plot
+from vedette.console.views.risk import Ranked, network_scores
+from vedette.console.views.sensors import SILENT_AFTER, Condition, SensorHealth, read_sensors
+from vedette.knowledge import activity
+from vedette.knowledge.incidents import Query, StoredIncident
+from vedette.knowledge.search import Search, Sort, count_open, sample_incidents, search_incidents
+from vedette.knowledge.standings import find_standings
+from vedette.outputs.views.charts import Axis, Figure, Plot, held
+from vedette.records.packets import SECOND
+from vedette.risk import Level
+
+pages, api = routers("Overview")
+
+Span = Literal["15m", "1h", "6h", "24h", "7d"]
+SPANS: dict[Span, int] = {"15m": 900, "1h": 3600, "6h": 21_600, "24h": 86_400, "7d": 604_800}
+_COLUMNS = 240
+_MARKS = 120
+_LISTED = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    risk: float | None  # None while no sensor is watching
+    last_risk: float | None  # the latest that was stored
+    open_incidents: dict[int, int]  # by severity
+    active_blocks: int
+    sensors: dict[Condition, int]
+    hosts: list[Ranked]  # the most at risk
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    start: int
+    step: int
+    risk: list[float | None]
+    packet_rate: list[float | None]
+
+
+@api.get("/overview", openapi_extra=VIEWER)
+def overview(visit: Visiting) -> Overview:
+    """Risk, open incidents and the sensors' health. Risk is null while no sensor is watching."""
+    with visit.reading() as connection:
+        return _read(connection, read_sensors(connection, visit.now), visit.now)
+
+
+@api.get("/history", openapi_extra=VIEWER)
+def history(visit: Visiting, span: Span = "1h") -> History:
+    """Network risk and traffic in even steps until now. Null is where nothing was measured."""
+    axis = axis_over(visit.now - SPANS[span] * SECOND, visit.now, _COLUMNS)
+    with visit.reading() as connection:
+        risk, traffic = _plots(visit, connection, axis, span)
+    return History(axis.start, axis.width, list(risk.values), list(traffic.values))
+
+
+@pages.get("/", openapi_extra=VIEWER)
+def overview_page(visit: Visiting, span: Span | None = None) -> Response:
+    with visit.reading() as connection:
+        sensors = read_sensors(connection, visit.now)
+        facts = _read(connection, sensors, visit.now)
+        recorded = activity.recorded_span(connection)
+        # Stored scans have no present, so their chart ends where they do.
+        first, end = recorded if recorded and not sensors else (0, visit.now)
+        if span is None and first:
+            start = max(first, end - SPANS["7d"] * SECOND)
+        else:
+            span = span or "1h"
+            start = end - SPANS[span] * SECOND
+        axis = axis_over(start, end, _COLUMNS)
+        marked, sampled = _marked(connection, axis)
+        is_open = any(facts.open_incidents.values())
+        listed = Search(Query(open=True), sort=Sort.SEVERITY) if is_open else Search()
+        return visit.page(
+            "overview-page.html",
+            facts=facts,
+            sensors=sensors,
+            figure=Figure(axis, _plots(visit, connection, axis, span), entries_of(visit, connection, marked)),
+            sampled=sampled,
+            entries=entries_of(visit, connection, search_incidents(connection, listed, _LISTED).found),
+            spans=SPANS,
+            span=span,
+            stored_until=end if first else None,
+        )
+
+
+def _read(connection: Connection, sensors: list[SensorHealth], now: int) -> Overview:
+    last = next((score.value for score in network_scores(connection).values()), None)
+    hosts = find_standings(connection, level=Level.HOST, limit=_LISTED + 2)
+    return Overview(
+        risk=(last or 0.0) if any(sensor.watching for sensor in sensors) else None,
+        last_risk=last,
+        open_incidents=count_open(connection),
+        active_blocks=activity.count_active_blocks(connection, now),
+        sensors=dict.fromkeys(Condition, 0) | Counter(sensor.condition for sensor in sensors),
+        hosts=[Ranked(origin.site, origin.sensor, score) for origin, score in hosts],
+    )
+
+
+def _plots(visit: Visit, connection: Connection, axis: Axis, span: Span | None) -> list[Plot]:
+    traffic = _traffic(visit, connection, axis, span)
+    widest = next(iter(network_scores(connection)), None)
+    changes = activity.network_risk(connection, widest, axis.start, axis.end) if widest else []
+    # Risk is known only while traffic is seen. The latest traffic is not stored yet.
+    seen = [rate is not None for rate in traffic.values]
+    pending = SILENT_AFTER // axis.width + 1
+    if any(seen[-pending - 1 :]):
+        seen[-pending:] = [True] * len(seen[-pending:])
+    risks = [(value or 0.0) if known else None for value, known in zip(held(axis, changes), seen, strict=True)]
+    return [Plot("risk", "Network risk", risks), traffic]
+
+
+def _traffic(visit: Visit, connection: Connection, axis: Axis, span: Span | None) -> Plot:
+    """A large fleet's takes long to add up, so an answer serves for twenty times what it cost."""
+    began = time.monotonic()
+    stale, (old_axis, plot) = visit.desk.kept.get(span, (0, (axis, None)))
+    if began >= stale or old_axis.width != axis.width:
+        plot, old_axis = traffic_plot(connection, axis), axis
+        visit.desk.kept[span] = (began + 20 * (time.monotonic() - began), (axis, plot))
+    first = (axis.start - old_axis.start) // axis.width
+    known = dict(enumerate(plot.values))
+    return Plot(plot.kind, plot.title, [known.get(first + n) for n in range(axis.columns)])
+
+
+def _marked(connection: Connection, axis: Axis) -> tuple[list[StoredIncident], bool]:
+    """The incidents to draw, and whether they are only a sample."""
+    during = Search(Query(since=axis.start, until=axis.end), sort=Sort.SEVERITY)
+    page = search_incidents(connection, during, _MARKS)
+    if page.next is None:
+        return page.found, False
+    sample = sample_incidents(connection, axis.start, axis.end, _MARKS // 4)
+    return list({stored.key: stored for stored in [*page.found[:20], *sample]}.values()), True
