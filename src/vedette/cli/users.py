@@ -36,6 +36,9 @@ def acting(
     state: Path | None, config: Path | None, action: str, subject: str
 ) -> Iterator[tuple[Connection, int]]:
     actor, now = os.environ.get("SUDO_USER") or getpass.getuser(), time.time_ns()
-    with opened_for_console(state, config) as database, database.transaction(write=True) as connection:
+    with (
+        opened_for_console(state, config) as database,
+        database.transaction(write=True) as connection,
+    ):
         yield connection, now
         record_deed(connection, Deed(now, actor, "command line", action, subject))

@@ -10,7 +10,9 @@ from vedette.config.section import Section
 _HostName = Annotated[
     str,
     StringConstraints(
-        strip_whitespace=True, to_lower=True, pattern=r"^([\w.-]+|[0-9a-fA-F.]*(:[0-9a-fA-F.]*){2,})$"
+        strip_whitespace=True,
+        to_lower=True,
+        pattern=r"^([\w.-]+|[0-9a-fA-F.]*(:[0-9a-fA-F.]*){2,})$",
     ),
 ]
 

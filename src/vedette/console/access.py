@@ -95,7 +95,9 @@ def _identify(visit: Visit) -> User:
     if not session or not (user := logins.holder(session.token_digest)):
         raise HTTPException(401, "Log in, or send a bearer token.", {"WWW-Authenticate": "Bearer"})
     given = request.headers.get(WRITE_KEY, "").encode()
-    if request.method not in READS and not secrets.compare_digest(given, session.write_key.encode()):
+    if request.method not in READS and not secrets.compare_digest(
+        given, session.write_key.encode()
+    ):
         raise HTTPException(403, "The request lacks this session's write key. Log in again.")
     return user
 

@@ -19,8 +19,8 @@ from vedette.errors import VedetteError, explain
 from vedette.knowledge.database import UnavailableError
 
 _DESCRIPTION = (
-    "Send a user's token as `Authorization: Bearer TOKEN`. `x-role` is the least role that may call "
-    "a route. Times are nanoseconds since 1970, in UTC."
+    "Send a user's token as `Authorization: Bearer TOKEN`. `x-role` is the least role that may "
+    "call a route. Times are nanoseconds since 1970, in UTC."
 )
 
 

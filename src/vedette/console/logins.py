@@ -38,7 +38,7 @@ class Throttle:
     def wait(self, subject: str) -> int:
         """The seconds until another is allowed."""
         with self._lock:
-            events = self._events.get(subject, ())
+            events = self._events.get(subject, deque())
             if len(events) < self._most:
                 return 0
             return max(math.ceil(events[0] + _MINUTE - time.monotonic()), 0)

@@ -20,7 +20,9 @@ from vedette.knowledge.database import Database
 def listen(settings: ConsoleSettings) -> socket.socket:
     """Every refusal comes here, before anything else is done."""
     try:
-        family, *_, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[0]
+        family, *_, address = socket.getaddrinfo(
+            settings.host, settings.port, type=socket.SOCK_STREAM
+        )[0]
     except (OSError, UnicodeError) as error:
         raise VedetteError(f"cannot listen on {settings.host}: it is not an address") from error
     if settings.certificate:

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, func, select
 
+from vedette.knowledge.attacks import attack_parts
 from vedette.knowledge.audit import audit
+from vedette.knowledge.database import decoding
+from vedette.knowledge.members import members
 from vedette.knowledge.schema import Origin, blocks, incidents, resources, responses, risk, sensors
 from vedette.knowledge.standings import standings
 from vedette.knowledge.state import status_codec
@@ -31,12 +34,31 @@ def change_marks(connection: Connection) -> tuple[int, ...]:
     return tuple(end or 0 for end in connection.execute(ends).one())
 
 
+@decoding()
 def heartbeats(connection: Connection, origin: Origin | None = None) -> list[Heartbeat]:
     statement = select(sensors).where(origin.owns(sensors)) if origin else select(sensors)
     return [
-        Heartbeat(Origin(row.site, row.sensor), row.stored, status_codec().validate_json(row.status))
+        Heartbeat(
+            Origin(row.site, row.sensor), row.stored, status_codec().validate_json(row.status)
+        )
         for row in connection.execute(statement.order_by(sensors.c.site, sensors.c.sensor))
     ]
+
+
+def enrolments(connection: Connection) -> dict[Origin, bool]:
+    """Whether each sensor that a centre has enrolled is revoked."""
+    rows = connection.execute(select(members.c.site, members.c.sensor, members.c.revoked))
+    return {Origin(site, sensor): revoked is not None for site, sensor, revoked in rows}
+
+
+def other_sightings(connection: Connection, origin: Origin, id: str, limit: int) -> list[int]:
+    """The keys of other sensors' incidents that a centre takes for the same attack."""
+    part = attack_parts.c
+    own = origin.owns(attack_parts) & (part.incident == id)
+    attack = connection.scalar(select(part.attack).where(own))
+    same = [part.incident == incidents.c.id, *(part[n] == incidents.c[n] for n in Origin.__slots__)]
+    others = select(incidents.c.key).where(*same, part.attack == attack, ~own)
+    return list(connection.scalars(others.order_by(part.key).limit(limit))) if attack else []
 
 
 def sensor_origins(connection: Connection) -> list[Origin]:
@@ -63,7 +85,9 @@ def traffic_stretches(
 def recorded_span(connection: Connection) -> tuple[int, int] | None:
     """From the start of the first stretch of traffic to the end of the last."""
     column = resources.c
-    first = connection.execute(select(column.time, column.span).order_by(column.time).limit(1)).first()
+    first = connection.execute(
+        select(column.time, column.span).order_by(column.time).limit(1)
+    ).first()
     last = connection.scalar(select(func.max(column.time)))
     return (first.time - int(first.span * SECOND), last) if first else None
 

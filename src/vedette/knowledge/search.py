@@ -86,7 +86,12 @@ class Page:
 
 
 def search_incidents(
-    connection: Connection, search: Search, limit: int, after: Position | None = None, *, count: bool = True
+    connection: Connection,
+    search: Search,
+    limit: int,
+    after: Position | None = None,
+    *,
+    count: bool = True,
 ) -> Page:
     tests, narrowest = _plan(connection, search)
     # Wrapped in a function, the tests cannot tempt the planner to another index.
@@ -121,7 +126,9 @@ def sample_incidents(
     edges = [start + (end - start) * n // slices for n in range(slices + 1)]
     one = select(_column.key).order_by(_column.start, _column.key).limit(1)
     keys = [
-        connection.scalar(one.where(_column.severity == level, _column.start.between(low, high - 1)))
+        connection.scalar(
+            one.where(_column.severity == level, _column.start.between(low, high - 1))
+        )
         for level in SEVERITIES
         for low, high in pairwise(edges)
     ]

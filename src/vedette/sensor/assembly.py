@@ -45,11 +45,14 @@ def open_sensor(
     model: Model,
     *,
     enforce: bool = False,
+    given: Feed | None = None,  # in place of interfaces
 ) -> Iterator[Sensor]:
     check_settings(settings, enforce=enforce)
     with ExitStack() as stack:
         feed: Feed
-        if PIPE in interfaces:
+        if given:
+            feed = given
+        elif PIPE in interfaces:
             if enforce:
                 raise VedetteError("cannot enforce: a piped capture may come from anywhere")
             feed = Pipe(settings.sensor)

@@ -26,7 +26,8 @@ def console(
         typer.Option(metavar="ADDRESS", help="Instead of 127.0.0.1. Any but loopback needs TLS."),
     ] = None,
     port: Annotated[
-        int | None, typer.Option(min=0, max=65_535, metavar="N", help="Instead of 8480; 0 takes any.")
+        int | None,
+        typer.Option(min=0, max=65_535, metavar="N", help="Instead of 8480; 0 takes any."),
     ] = None,
     config: options.Config = None,
 ) -> None:
@@ -40,7 +41,9 @@ def console(
 
     settings = load_settings(config)
     given = {"host": host and host.strip("[] ").lower(), "port": port}
-    place = settings.console.model_copy(update={k: v for k, v in given.items() if v not in (None, "")})
+    place = settings.console.model_copy(
+        update={k: v for k, v in given.items() if v not in (None, "")}
+    )
     with listen(place) as listener, opened_for_console(state, config) as database:
         serve(listener, settings.model_copy(update={"console": place}), database)
 
@@ -48,7 +51,9 @@ def console(
 @users.command()
 def add(
     name: str,
-    role: Annotated[_Role, typer.Option(help="Each may do all that the one before may.")] = _Role.VIEWER,
+    role: Annotated[
+        _Role, typer.Option(help="Each may do all that the one before may.")
+    ] = _Role.VIEWER,
     state: options.State = None,
     config: options.Config = None,
 ) -> None:
@@ -88,4 +93,6 @@ def list_users(
         print_json(found)
     else:
         rows = [(user.name, user.role.value, time_text(user.created)) for user in found]
-        print_views(grid(rows) if rows else "There are no users: `vedette users add NAME` makes one.")
+        print_views(
+            grid(rows) if rows else "There are no users: `vedette users add NAME` makes one."
+        )

@@ -20,12 +20,16 @@ def demo(
         Path | None,
         typer.Option("--report", metavar="OUT.html", help="Instead of vedette-demo.html."),
     ] = None,
+    console: Annotated[
+        bool, typer.Option("--console", help="Then play it to a sensor, and serve its console.")
+    ] = False,
     force: options.Force = False,
 ) -> None:
     """Simulate a small network under attack, scan it and show the result."""
     from dataclasses import replace
 
     from vedette.capture import Captures
+    from vedette.cli.extras import needs_extra
     from vedette.cli.reading import reading
     from vedette.cli.results import print_scan
     from vedette.config import Settings
@@ -37,13 +41,20 @@ def demo(
     from vedette.simulate.office import office
     from vedette.simulate.pcap import write_pcap
 
+    settings = Settings()
+    if console:
+        with needs_extra("console"):
+            from vedette.console.server import listen
+            from vedette.console.showcase import office_settings, show
+
+        settings = office_settings()
     report = report or _report_path(force)
     check_output(report, force=force)
     print("Simulating half an hour of an office under attack, in a file.\n", file=sys.stderr)
-    settings = Settings()
+    recording = office()
     with TemporaryDirectory(prefix="vedette-") as folder:
         capture = Path(folder, "office.pcap")
-        write_pcap(office().packets, capture)
+        write_pcap(recording.packets, capture)
         reader = Captures(capture)
         reporter = Reporter(reader, None, settings)
         with reading(reader) as batches:
@@ -53,7 +64,12 @@ def demo(
     reporter.write(replace(facts, inputs=[replace(facts.inputs[0], name=capture.name)]), report)
     print_scan(result)
     print(f"\nThe report is in {report}: open it in a browser.", file=sys.stderr)
-    print("Now try a capture of your own: vedette scan CAPTURE", file=sys.stderr)
+    if console:
+        with listen(settings.console.model_copy(update={"port": 0})) as listener:
+            show(listener, recording, settings)
+    else:
+        print("Watch the same attacks live: vedette demo --console", file=sys.stderr)
+        print("Or try a capture of your own: vedette scan CAPTURE", file=sys.stderr)
 
 
 def _report_path(force: bool) -> Path:

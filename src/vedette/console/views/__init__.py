@@ -10,9 +10,21 @@ from vedette.console.views import (
     risk,
     scans,
     sensors,
-    session,
     service,
+    session,
 )
 
-_SUBJECTS = (session, overview, incidents, incident, risk, blocks, models, sensors, scans, people, service)
+_SUBJECTS = (
+    session,
+    overview,
+    incidents,
+    incident,
+    risk,
+    blocks,
+    models,
+    sensors,
+    scans,
+    people,
+    service,
+)
 ROUTERS = [router for subject in _SUBJECTS for router in (subject.pages, subject.api)]

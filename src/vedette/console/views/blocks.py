@@ -36,7 +36,9 @@ class BlockState:
         return self.state in ("enforced", "decided")
 
 
-def with_orders(connection: Connection, found: Sequence[tuple[Origin, Block]], now: int) -> list[BlockState]:
+def with_orders(
+    connection: Connection, found: Sequence[tuple[Origin, Block]], now: int
+) -> list[BlockState]:
     """A block is `lifting` from the order until its sensor says that it has obeyed."""
     ordered = {
         (origin, order.subject)
@@ -126,5 +128,7 @@ def _read(visit: Visit, show: Shown, page: int) -> list[BlockState]:
     """One more than a page."""
     active_at = visit.now if show == "active" else None
     with visit.reading() as connection:
-        found = find_blocks(connection, active_at=active_at, limit=ROWS + 1, offset=(page - 1) * ROWS)
+        found = find_blocks(
+            connection, active_at=active_at, limit=ROWS + 1, offset=(page - 1) * ROWS
+        )
         return with_orders(connection, found, visit.now)

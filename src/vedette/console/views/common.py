@@ -25,7 +25,9 @@ PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 _STRETCH = 10 * SECOND  # how often a sensor stores its traffic
 
 
-def entries_of(visit: Visit, connection: Connection, found: Sequence[StoredIncident]) -> list[Entry]:
+def entries_of(
+    visit: Visit, connection: Connection, found: Sequence[StoredIncident]
+) -> list[Entry]:
     verdicts = verdicts_on(connection, [stored.key for stored in found])
     return [
         Entry(
@@ -58,5 +60,7 @@ def traffic_plot(connection: Connection, axis: Axis, origin: Origin | None = Non
     overlaps = np.diff(np.clip(edges, starts, ends))
     counts = (packets * overlaps / (ends - starts)).sum(axis=0)
     covered = np.minimum(overlaps.sum(axis=0), axis.width) / SECOND
-    rates = [float(n / seconds) if seconds else None for n, seconds in zip(counts, covered, strict=True)]
+    rates = [
+        float(n / seconds) if seconds else None for n, seconds in zip(counts, covered, strict=True)
+    ]
     return Plot("traffic", "Packets a second", rates)

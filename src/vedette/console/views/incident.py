@@ -16,6 +16,7 @@ from vedette.console.views.blocks import BlockState, lift, when_obeyed, with_ord
 from vedette.console.views.common import MERGED, axis_over, entries_of, traffic_plot
 from vedette.console.views.sensors import is_watching
 from vedette.knowledge import incidents, responses, verdicts
+from vedette.knowledge.activity import other_sightings
 from vedette.knowledge.incidents import Moment, StoredIncident
 from vedette.knowledge.search import incidents_by_key
 from vedette.knowledge.silences import find_silences
@@ -68,7 +69,9 @@ def give_verdict(visit: Visiting, key: Key, judgement: Judgement) -> Done:
     action = "confirm incident" if true else "call incident false"
     with visit.acting(action, _name(stored)) as connection:
         family, note, learning = judgement.family, judgement.note, visit.desk.settings.learning
-        done = verdicts.give_verdict(connection, stored, true, family, note, visit.actor, visit.now, learning)
+        done = verdicts.give_verdict(
+            connection, stored, true, family, note, visit.actor, visit.now, learning
+        )
         when = when_obeyed(connection, stored.origin, visit.now)
     if true:
         return Done(message="Confirmed as an attack.")
@@ -95,7 +98,9 @@ def block_attackers(visit: Visiting, key: Key) -> Done:
         if dossier.unblockable:
             raise HTTPException(409, dossier.unblockable)
         if not dossier.block_ordered:
-            responses.order_block(connection, stored.origin, stored.incident.id, visit.actor, visit.now)
+            responses.order_block(
+                connection, stored.origin, stored.incident.id, visit.actor, visit.now
+            )
         return Done(message=f"Blocking{when_obeyed(connection, stored.origin, visit.now)}.")
 
 
@@ -104,7 +109,9 @@ def unblock_attackers(visit: Visiting, key: Key) -> Done:
     """Ask its sensor to lift all of its blocks."""
     stored = _find(visit, key)
     with visit.acting("unblock", _name(stored)) as connection:
-        found = responses.find_blocks(connection, stored.origin, active_at=visit.now, incident=stored.incident.id)
+        found = responses.find_blocks(
+            connection, stored.origin, active_at=visit.now, incident=stored.incident.id
+        )
         return lift(visit, connection, stored.origin, [block.id for _, block in found])
 
 
@@ -117,8 +124,12 @@ def incident_page(visit: Visiting, key: Key) -> Response:
         margin = max((incident.end - incident.start) // 2, 120 * SECOND)
         end = max(min(incident.end + margin, visit.now), incident.end)
         axis = axis_over(incident.start - margin, end, _COLUMNS)
-        around = replace(traffic_plot(connection, axis, stored.origin), title="All packets a second")
+        around = replace(
+            traffic_plot(connection, axis, stored.origin), title="All packets a second"
+        )
         watching = is_watching(connection, stored.origin, visit.now)
+        keys = other_sightings(connection, stored.origin, incident.id, _MOST_STEPS)
+        sightings = entries_of(visit, connection, incidents_by_key(connection, keys))
     plots = [_own_traffic(dossier, axis), *([around] if around.peak else [])]
     return visit.page(
         "incident-page.html",
@@ -127,12 +138,15 @@ def incident_page(visit: Visiting, key: Key) -> Response:
         chart=Figure(axis, plots, [entry]),
         steps=milestones(entry, _happenings(dossier)),
         watching=watching,
+        sightings=sightings,
         silence_days=visit.desk.settings.learning.silence_days,
     )
 
 
 @pages.get("/incident", openapi_extra=VIEWER)
-def incident_by_id(visit: Visiting, id: Annotated[str, Query(pattern="^[0-9a-f]{4,12}$")], site: str | None = None) -> Response:
+def incident_by_id(
+    visit: Visiting, id: Annotated[str, Query(pattern="^[0-9a-f]{4,12}$")], site: str | None = None
+) -> Response:
     """For links that know only an id, which several sensors may share."""
     with visit.reading() as connection:
         found = incidents.find_incidents(connection, incidents.Query(id=id), limit=100)
@@ -173,7 +187,9 @@ def _read(connection: Connection, key: int, now: int) -> Dossier:
     )
 
 
-def _why_unblockable(connection: Connection, stored: StoredIncident, verdict: Verdict | None, now: int) -> str:
+def _why_unblockable(
+    connection: Connection, stored: StoredIncident, verdict: Verdict | None, now: int
+) -> str:
     if stored.origin.sensor == MERGED:
         return "The centre pieced this together, so no one sensor can block it."
     if verdict and verdict.ruling is Ruling.FALSE:
@@ -207,7 +223,9 @@ def _happenings(dossier: Dossier) -> list[Milestone]:
         together.setdefault((when, response.action, response.actor), []).append(response)
     for first, *others in list(together.values())[-_MOST_STEPS:]:
         step = response_milestone(first)
-        steps.append(replace(step, detail=step.detail + f", and {len(others):,} more" * bool(others)))
+        steps.append(
+            replace(step, detail=step.detail + f", and {len(others):,} more" * bool(others))
+        )
     if verdict := dossier.verdict:
         what = "Confirmed" if verdict.ruling is Ruling.TRUE else "Called a false alarm"
         steps.append(Milestone(verdict.time, f"{what} by {verdict.actor}"))

@@ -75,7 +75,10 @@ def models_page(visit: Visiting, of: str = "", family: Family = DETECTED_FAMILIE
         of = of if of in choices else next(iter(choices))
         origin = choices[of]
         edges: list[Edge] = find_graph(connection)
-        accuracy, records = recent_accuracy(connection, origin, visit.now), find_records(connection, origin)
+        accuracy, records = (
+            recent_accuracy(connection, origin, visit.now),
+            find_records(connection, origin),
+        )
     return visit.page(
         "models.html",
         choices=choices,

@@ -85,9 +85,13 @@ def overview_page(visit: Visiting, span: Span | None = None) -> Response:
             "overview-page.html",
             facts=facts,
             sensors=sensors,
-            figure=Figure(axis, _plots(visit, connection, axis, span), entries_of(visit, connection, marked)),
+            figure=Figure(
+                axis, _plots(visit, connection, axis, span), entries_of(visit, connection, marked)
+            ),
             sampled=sampled,
-            entries=entries_of(visit, connection, search_incidents(connection, listed, _LISTED).found),
+            entries=entries_of(
+                visit, connection, search_incidents(connection, listed, _LISTED).found
+            ),
             spans=SPANS,
             span=span,
             stored_until=end if first else None,
@@ -116,7 +120,10 @@ def _plots(visit: Visit, connection: Connection, axis: Axis, span: Span | None) 
     pending = SILENT_AFTER // axis.width + 1
     if any(seen[-pending - 1 :]):
         seen[-pending:] = [True] * len(seen[-pending:])
-    risks = [(value or 0.0) if known else None for value, known in zip(held(axis, changes), seen, strict=True)]
+    risks = [
+        (value or 0.0) if known else None
+        for value, known in zip(held(axis, changes), seen, strict=True)
+    ]
     return [Plot("risk", "Network risk", risks), traffic]
 
 

@@ -42,11 +42,15 @@ def network_scores(connection: Connection) -> dict[Origin, Score]:
 
 
 @api.get("/risk", openapi_extra=VIEWER)
-def list_risk(visit: Visiting, level: Level = Level.NETWORK, parent: str | None = None, page: PageNumber = 1) -> list[Ranked]:
+def list_risk(
+    visit: Visiting, level: Level = Level.NETWORK, parent: str | None = None, page: PageNumber = 1
+) -> list[Ranked]:
     """The latest scores of one level, the highest first, 100 to a page."""
     parents = [parent] if parent else None
     with visit.reading() as connection:
-        found = find_standings(connection, None, level, parents=parents, limit=_MEMBERS, offset=(page - 1) * _MEMBERS)
+        found = find_standings(
+            connection, None, level, parents=parents, limit=_MEMBERS, offset=(page - 1) * _MEMBERS
+        )
     return [Ranked(origin.site, origin.sensor, score) for origin, score in found]
 
 
@@ -59,7 +63,11 @@ def risk_weights(visit: Visiting) -> Weights:
 
 @pages.get("/risk", openapi_extra=VIEWER)
 def risk_page(
-    visit: Visiting, of: str = "", level: Level = Level.NETWORK, name: str = "network", page: PageNumber = 1
+    visit: Visiting,
+    of: str = "",
+    level: Level = Level.NETWORK,
+    name: str = "network",
+    page: PageNumber = 1,
 ) -> Response:
     with visit.reading() as connection:
         views = {f"{origin.site}/{origin.sensor}": origin for origin in network_scores(connection)}
@@ -117,7 +125,9 @@ def _below(connection: Connection, origin: Origin, root: Score, page: int) -> li
             ]
         else:
             offset = (page - 1) * _MEMBERS
-            found = find_standings(connection, origin, level, parents=parents, limit=_MEMBERS, offset=offset)
+            found = find_standings(
+                connection, origin, level, parents=parents, limit=_MEMBERS, offset=offset
+            )
         scores += [score for _, score in found]
         parents = [score.name for _, score in found]
     return scores

@@ -27,7 +27,9 @@ _UPLOAD = {"requestBody": {"required": True, "content": {"application/octet-stre
 
 
 @api.post("/scans", openapi_extra=ANALYST | _UPLOAD, status_code=202)
-async def upload_capture(visit: Visiting, name: Annotated[str, Query(min_length=1, max_length=255)] = "capture") -> Progress:
+async def upload_capture(
+    visit: Visiting, name: Annotated[str, Query(min_length=1, max_length=255)] = "capture"
+) -> Progress:
     """Scan the capture that is the request's body. It is deleted as soon as it has been read."""
     name = "".join(c if c.isprintable() else "\ufffd" for c in name)
     with visit.desk.uploads.receiving(name, _size(visit), visit.actor, visit.now) as job:
@@ -93,7 +95,9 @@ def _size(visit: Visit) -> int:
         raise HTTPException(415, "Send the capture itself as the body, not a form.")
     size = int(headers["content-length"])
     if size > most:
-        raise HTTPException(413, f"An upload may have {size_text(most)} (console.upload_megabytes).")
+        raise HTTPException(
+            413, f"An upload may have {size_text(most)} (console.upload_megabytes)."
+        )
     arriving = [job.progress for job in visit.desk.uploads.jobs()]
     promised = sum(other.size for other in arriving if other.state == "receiving")
     if size + promised + _SPARE_BYTES > shutil.disk_usage(tempfile.gettempdir()).free:
@@ -103,7 +107,9 @@ def _size(visit: Visit) -> int:
 
 def _visible(visit: Visit) -> list[Job]:
     everything = visit.user and visit.user.may(Role.ADMINISTRATOR)
-    return [job for job in visit.desk.uploads.jobs() if everything or job.progress.owner == visit.actor]
+    return [
+        job for job in visit.desk.uploads.jobs() if everything or job.progress.owner == visit.actor
+    ]
 
 
 def _job(visit: Visit, id: str) -> Job:

@@ -1,7 +1,7 @@
 """Sensors, and whether their silence can be trusted."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from fastapi import Response
@@ -10,9 +10,10 @@ from sqlalchemy import Connection
 from vedette.console.access import VIEWER, routers
 from vedette.console.desk import Visiting
 from vedette.console.views.common import ROWS, PageNumber
-from vedette.knowledge.activity import Heartbeat, heartbeats
+from vedette.knowledge.activity import Heartbeat, enrolments, heartbeats
+from vedette.knowledge.members import find_vitals
 from vedette.knowledge.schema import Origin
-from vedette.records.health import Status
+from vedette.records.health import Status, Vitals
 from vedette.records.packets import SECOND
 
 pages, api = routers("Sensors")
@@ -29,37 +30,49 @@ class Condition(StrEnum):
     HEALTHY = "healthy"
 
 
+_WATCHING = (Condition.FAULTY, Condition.HEALTHY)
+
+
 @dataclass(frozen=True, slots=True)
 class SensorHealth:
     site: str
     sensor: str
     condition: Condition
-    heard: int
-    status: Status
+    heard: int | None  # None, like the status, if it is enrolled but has never reported
+    status: Status | None
+    vitals: Vitals | None = None  # of its machine, in a fleet
 
     @property
     def watching(self) -> bool:
-        return self.condition in (Condition.FAULTY, Condition.HEALTHY)
+        return self.condition in _WATCHING
 
 
-def read_sensors(connection: Connection, now: int, origin: Origin | None = None) -> list[SensorHealth]:
+def read_sensors(connection: Connection, now: int) -> list[SensorHealth]:
+    """Those that a centre has revoked are left out, and those that it still awaits are silent."""
+    beats = {beat.origin: beat for beat in heartbeats(connection)}
+    revoked = enrolments(connection)
     found = [
-        SensorHealth(beat.origin.site, beat.origin.sensor, _condition(beat, now), beat.heard, beat.status)
-        for beat in heartbeats(connection, origin)
+        SensorHealth(origin.site, origin.sensor, _condition(beat, now), beat.heard, beat.status)
+        if (beat := beats.get(origin))
+        else SensorHealth(origin.site, origin.sensor, Condition.SILENT, None, None)
+        for origin in beats.keys() | revoked.keys()
+        if not revoked.get(origin)
     ]
     ranks = list(Condition)
-    return sorted(found, key=lambda sensor: ranks.index(sensor.condition))
+    return sorted(found, key=lambda one: (ranks.index(one.condition), one.site, one.sensor))
 
 
 def is_watching(connection: Connection, origin: Origin, now: int) -> bool:
-    return any(sensor.watching for sensor in read_sensors(connection, now, origin))
+    return any(_condition(beat, now) in _WATCHING for beat in heartbeats(connection, origin))
 
 
 @api.get("/sensors", openapi_extra=VIEWER)
 def list_sensors(visit: Visiting) -> list[SensorHealth]:
     """Every sensor's latest heartbeat, the most worrying first."""
     with visit.reading() as connection:
-        return read_sensors(connection, visit.now)
+        sensors, vitals = read_sensors(connection, visit.now), find_vitals(connection)
+    machines = {(origin.site, origin.sensor): one for origin, (_, one) in vitals.items()}
+    return [replace(one, vitals=machines.get((one.site, one.sensor))) for one in sensors]
 
 
 @pages.get("/sensors", openapi_extra=VIEWER)
