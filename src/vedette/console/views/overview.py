@@ -79,8 +79,6 @@ def overview_page(visit: Visiting, span: Span | None = None) -> Response:
             start = end - SPANS[span] * SECOND
         axis = axis_over(start, end, _COLUMNS)
         marked, sampled = _marked(connection, axis)
-        is_open = any(facts.open_incidents.values())
-        listed = Search(Query(open=True), sort=Sort.SEVERITY) if is_open else Search()
         return visit.page(
             "overview-page.html",
             facts=facts,
@@ -89,9 +87,7 @@ def overview_page(visit: Visiting, span: Span | None = None) -> Response:
                 axis, _plots(visit, connection, axis, span), entries_of(visit, connection, marked)
             ),
             sampled=sampled,
-            entries=entries_of(
-                visit, connection, search_incidents(connection, listed, _LISTED).found
-            ),
+            entries=entries_of(visit, connection, _listed(connection)),
             spans=SPANS,
             span=span,
             stored_until=end if first else None,
@@ -109,6 +105,13 @@ def _read(connection: Connection, sensors: list[SensorHealth], now: int) -> Over
         sensors=dict.fromkeys(Condition, 0) | Counter(sensor.condition for sensor in sensors),
         hosts=[Ranked(origin.site, origin.sensor, score) for origin, score in hosts],
     )
+
+
+def _listed(connection: Connection) -> list[StoredIncident]:
+    """The worst open incidents, and the latest in whatever room is left."""
+    searches = (Search(Query(open=True), sort=Sort.SEVERITY), Search())
+    pages = [search_incidents(connection, search, _LISTED, count=False) for search in searches]
+    return list({one.key: one for page in pages for one in page.found}.values())[:_LISTED]
 
 
 def _plots(visit: Visit, connection: Connection, axis: Axis, span: Span | None) -> list[Plot]:

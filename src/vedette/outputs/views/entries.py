@@ -75,4 +75,5 @@ def milestones(entry: Entry, others: Iterable[Milestone] = ()) -> list[Milestone
 
 def response_milestone(response: Response) -> Milestone:
     by = "" if response.actor == "policy" else f" by {response.actor}"
-    return Milestone(response.time, f"Block {response.action}{by}", response.detail)
+    detail = response.detail.removeprefix("block ").replace(" -> ", " → ")
+    return Milestone(response.time, f"Block {response.action}{by}", detail)
