@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA...", help="CSV, ARFF or Parquet files, compressed or not, or folders of them."
+        metavar="DATA...",
+        help="CSV, ARFF or Parquet files, compressed or not, or folders of them. "
+        "With --labels or --benign, captures.",
     ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="DIR", help="A model made by `vedette train`.")]

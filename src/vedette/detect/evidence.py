@@ -36,9 +36,9 @@ def sentence(incident: Incident, f: Mapping[str, float], ports: int) -> str:
     unanswered = f"{1 - f['answered']:.0%}"
 
     if i.family is Family.NETWORK_DDOS:
-        sent = (
-            f"{who} sent {counted(i.packets, _FLOODED_WITH[subtype])} to {where} {during}, {peak}"
-        )
+        usual = i.protocol in _PROTOCOL_FILTERS or subtype == "fragment-flood"
+        what = counted(i.packets, _FLOODED_WITH[subtype] if usual else "IP packet")
+        sent = f"{who} sent {what} to {where} {during}, {peak}"
         if subtype == "syn-flood":
             return f"{sent}; {1 - f['continued']:.0%} never completed a handshake."
         return f"{sent} ({size_text(i.bytes)} in all)."
@@ -74,7 +74,8 @@ def sentence(incident: Incident, f: Mapping[str, float], ports: int) -> str:
             f"sending about {size} each time."
         )
     if subtype == "port-scan":
-        tried = counted(ports, f"{i.protocol} port") if ports else f"{i.protocol} ports"
+        noun = "IP protocol" if i.protocol == "IP" else f"{i.protocol} port"
+        tried = counted(ports, noun) if ports else f"{noun}s"
         return (
             f"{who} probed {tried} of {whom} with {counted(i.packets, 'packet')} {during}; "
             f"{len(i.answered) or 'none'} answered."

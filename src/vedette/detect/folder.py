@@ -28,8 +28,8 @@ MAX_FILE_BYTES = 1 << 30
 _KINDS = {
     "table": "it judges rows of a flow table. Use it with `vedette predict`; for a model that "
     "judges packets, run `vedette train` on labelled captures",
-    "detector": "it judges packets. Use it with `vedette scan --model`; for a model that judges "
-    "rows, run `vedette train` on a table",
+    "detector": "it judges packets. Use it with `vedette scan --model`, or evaluate it with "
+    "--labels or --benign; for a model that judges rows, run `vedette train` on a table",
 }
 _FileName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 

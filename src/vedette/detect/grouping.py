@@ -13,7 +13,7 @@ from itertools import groupby
 
 from vedette.detect.case import DENIAL, Case
 from vedette.detect.model import Model
-from vedette.detect.sightings import Sighting
+from vedette.detect.sightings import Address, Sighting
 from vedette.detect.telling import tell
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.records.incidents import IncidentEvent, Phase
@@ -72,6 +72,9 @@ class Grouper:
                 return None  # another side of an attack that already has a name
             lasting, ends = list(unclaimed), []
 
+        if sighting.family is Family.SCAN and self._is_part_of_a_flood(sighting):
+            return None
+
         # Forged packets draw ICMP errors onto their victim, which are part of the same attack.
         side_effect = [("to", target)] if _is_errors(sighting) else []
         found = [self._by_key.get(key) for key in (sighting.pattern, *lasting, *side_effect)]
@@ -91,6 +94,16 @@ class Grouper:
                 self._by_key[key] = entry
                 entry.keys.append(key)
         return entry
+
+    def _is_part_of_a_flood(self, probes: Sighting) -> bool:
+        """Each sender in a flood of random ports, or of a whole subnet, looks like a scanner."""
+        _, target, protocol, port = probes.pattern
+        aim = target or ("subnet", _subnet_of(probes))
+        entry = self._by_key.get(("flood", protocol, aim))
+        if entry is None or probes.time > entry.case.volume.end + _TOGETHER:
+            return False
+        flood = entry.case.lead.pattern
+        return flood.source is None and flood.port == port
 
     def _begin(self, sighting: Sighting) -> _Open:
         entry = _Open(Case(sighting))
@@ -135,13 +148,17 @@ def _is_errors(sighting: Sighting) -> bool:
     return bool(sighting.family is Family.NETWORK_DDOS and sighting.features[_ERRORS] > 0.5)
 
 
+def _subnet_of(sighting: Sighting) -> Address:
+    hi, lo = sighting.pattern.target or sighting.sample[["dst_hi", "dst_lo"]][-1].item()
+    return hi, lo >> 8 if hi == 0 and lo >> 32 == IPV4_MAPPED >> 32 else 0
+
+
 def _anchors(sighting: Sighting) -> tuple[list[Hashable], list[Hashable]]:
     """Keys that lead to the sighting's case for as long as it is open, and only at its start."""
     family = sighting.family
     source, target, protocol, _ = sighting.pattern
     if family in DENIAL:
-        hi, lo = target or sighting.sample[["dst_hi", "dst_lo"]][-1].item()
-        subnet = (hi, lo >> 8 if hi == 0 and lo >> 32 == IPV4_MAPPED >> 32 else 0)
+        subnet = _subnet_of(sighting)
         # Fragments and errors make a reflection attack look like a plain flood in places.
         group: str = "flood" if family in (Family.NETWORK_DDOS, Family.REFLECTION_DDOS) else family
         lasting: list[Hashable] = [(group, protocol, target or ("subnet", subnet))]

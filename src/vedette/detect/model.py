@@ -98,7 +98,11 @@ def load_model(folder: Path | None = None) -> Model:
             raise VedetteError(f"{path} uses {min(strange)!r}, which this release does not have")
         graph = f"{VERDICTS}.onnx"
         scorers[VERDICTS] = graph_scorer(read_file(path, manifest, graph), str(path / graph))
-    normal = np.load(io.BytesIO(read_file(path, manifest, NORMAL)), allow_pickle=False)
+    # Stored by name, so that a release with more columns still opens it.
+    stored = np.load(io.BytesIO(read_file(path, manifest, NORMAL)), allow_pickle=False)
+    normal = np.zeros((*stored.shape, len(COLUMNS)), np.float32)
+    for name in _POSITION.keys() & stored.dtype.names:
+        normal[..., _POSITION[name]] = stored[name]
     return Model(manifest, scorers, normal, str(folder) if folder else "default")
 
 

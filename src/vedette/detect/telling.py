@@ -9,7 +9,7 @@ from vedette.detect.evidence import display_filter, sentence
 from vedette.detect.model import GATE, Model
 from vedette.detect.sightings import Address, Sighting
 from vedette.features.behaviour.catalogue import COLUMNS, DESCRIPTIONS
-from vedette.features.behaviour.tables import CLIENT, SERVER
+from vedette.features.behaviour.tables import CLIENT, RARE, SERVER
 from vedette.records import packets as p
 from vedette.records.incidents import Attacker, Driver, Endpoint, FlowSample, Incident, Standing
 from vedette.records.packets import Row, address_text, protocol_name
@@ -29,7 +29,9 @@ def tell(case: Case, model: Model) -> Incident:
     successes = tuple(map(_flow, case.successes.values())) if guessing else ()
     heavy = volume.peak_packets >= _HEAVY_PACKETS or volume.peak_bytes * 8 >= _HEAVY_BITS
     port, votes = case.ports.most_common(1)[0]
-    one_port = protocol in _WITH_PORTS and 2 * votes > case.ports.total()
+    port = port if 2 * votes > case.ports.total() else None
+    if protocol == RARE and port is not None:
+        protocol = port
     sources = sorted(case.sources, key=lambda one: (-case.sources[one], one))
     listed = sources[:_LISTED] + [one for one in sources[_LISTED:] if one in case.proofs]
     incident = Incident(
@@ -43,8 +45,8 @@ def tell(case: Case, model: Model) -> Incident:
         attacker_count=max(len(sources), volume.sources),
         targets=tuple(address_text(*target) for target, _ in case.targets.most_common(_LISTED)),
         target_count=max(len(case.targets), volume.targets),
-        protocol=protocol_name(protocol),
-        port=port if one_port else None,
+        protocol="IP" if protocol == RARE else protocol_name(protocol),
+        port=port if protocol in _WITH_PORTS else None,
         connections=connections,
         packets=packets,
         bytes=size,
@@ -117,7 +119,10 @@ def _drivers(lead: Sighting, model: Model) -> tuple[Driver, ...]:
     scores = model.score(stage, trials).astype(float).clip(1e-7, 1 - 1e-7)
     odds = np.log(scores / (1 - scores))
     weights = odds[-1] - odds[:-1]
-    strongest = [n for n in np.argsort(-weights, kind="stable") if COLUMNS[n] not in _CATEGORIES]
+    # A feature outside its normal range explains more than one that is merely at an end of it.
+    ordinary = (low <= lead.features) & (lead.features <= high)
+    ranked = np.argsort(-weights / (1 + 2 * ordinary), kind="stable")
+    strongest = [n for n in ranked if COLUMNS[n] not in _CATEGORIES]
     return tuple(
         Driver(
             COLUMNS[n],

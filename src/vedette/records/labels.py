@@ -38,6 +38,8 @@ def truth_of(
             during &= packets[span[1]] >= label.start
         if label.end is not None:
             during &= packets[span[0]] <= label.end
+        if not during.any():
+            continue
         for sign, attacker, target in ((-1, "dst", "src"), (1, "src", "dst")):
             fits = within(packets, attacker, label.attackers) & within(
                 packets, target, label.targets

@@ -91,8 +91,8 @@ class Dice:
         if self.chance(0.5):
             return self.rng.integers(32768, 61000, count)
         low = self.pick((1025, 32768, 49152))
-        ports: Array = self.whole(0, 9000) + np.arange(count) * self.whole(1, 2)
-        ports = low + ports % (65536 - low)
+        steps = self.whole(0, 9000) + np.arange(count) * self.whole(1, 2)
+        ports: Array = low + steps % (65536 - low)
         return ports
 
     def port(self, usual: Sequence[int], odd: float = 0.15) -> int:

@@ -162,7 +162,9 @@ def round_trips(dice: Dice, calls: Calls) -> Array:
     return dice.round_trip * (0.5 + _trait(np.add(calls.client, calls.server), 100) / 60)
 
 
-def emit(calls: Calls, protocol: int, time: Array, from_client: Values, **columns: Values) -> Table:
+def emit(
+    calls: Calls, protocol: int, time: Array, from_client: Values, /, **columns: Values
+) -> Table:
     """One packet for each row of `calls`. Other columns of PACKET can be given by name."""
     packets = np.zeros(len(calls), p.PACKET)
     outward = spread(from_client, len(calls)).astype(bool)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from vedette.cli import options
+from vedette.cli import options, workbench
 from vedette.cli.extras import needs_extra
 
 app = typer.Typer()
@@ -22,10 +22,6 @@ Size = Annotated[
     int, typer.Option(min=4, max=2000, help="Simulated recordings of the plainest scenario.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="For all random choices.")]
-
-
-def _say(stage: str) -> None:
-    print(f"{stage[0].upper()}{stage[1:]}...", file=sys.stderr)
 
 
 @commands.command()
@@ -45,7 +41,8 @@ def train(
     with needs_extra("train"):
         from vedette.learn.captures import default
 
-    default.train(corpus, output, size, seed, _say, force=force)
+    with workbench.showing_progress("Starting"):
+        default.train(corpus, output, size, seed, force=force)
     print(f"Saved the model in {output}.", file=sys.stderr)
 
 
@@ -55,4 +52,6 @@ def evaluate(corpus: Corpus, size: Size = _SIZE, seed: Seed = 0) -> None:
     with needs_extra("train"):
         from vedette.learn.captures import default
 
-    print(json.dumps(default.evaluate(corpus, size, seed, _say), indent=1))
+    with workbench.showing_progress("Starting"):
+        figures = default.evaluate(corpus, size, seed)
+    print(json.dumps(figures, indent=1))

@@ -2,15 +2,18 @@
 
 import typer
 
-from vedette.cli import options, workbench
+from vedette.cli import options, site, workbench
 
 app = typer.Typer()
 
 
 @app.command()
 def evaluate(
+    context: typer.Context,
     folder: workbench.Model,
     data: workbench.Data,
+    labels: site.Labels = None,
+    all_benign: site.AllBenign = False,
     label: workbench.LabelColumn = None,
     benign_labels: workbench.BenignLabels = None,
     meter: workbench.TableMeter = None,
@@ -18,7 +21,14 @@ def evaluate(
     as_json: options.Json = False,
     force: options.Force = False,
 ) -> None:
-    """Score a model on labelled tables, leaving out the rows that it was trained on."""
+    """Score a model on labelled tables or captures.
+
+    Rows that it was trained on are left out. For captures, DIR may be `default`.
+    """
+    if labels or all_benign:
+        site.refuse_table_options(context, {"folder", "as_json"})
+        site.evaluate(folder, data, labels, as_json)
+        return
     from vedette.cli.extras import needs_extra
     from vedette.files import check_output
     from vedette.learn import evaluation

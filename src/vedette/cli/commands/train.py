@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vedette.cli import options, workbench
+from vedette.cli import options, site, workbench
 from vedette.learn.choices import Method, Selection, Split
 
 if TYPE_CHECKING:
@@ -16,10 +16,19 @@ app = typer.Typer()
 
 @app.command()
 def train(
+    context: typer.Context,
     data: workbench.Data,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The model folder to write.")
     ],
+    labels: site.Labels = None,
+    all_benign: site.AllBenign = False,
+    base: Annotated[
+        Path | None,
+        typer.Option(
+            "--model", metavar="DIR", help="For captures: build on this model, not the default."
+        ),
+    ] = None,
     method: Annotated[
         str,
         typer.Option(
@@ -65,7 +74,13 @@ def train(
     as_json: options.Json = False,
     force: options.Force = False,
 ) -> None:
-    """Train a model on labelled tables."""
+    """Train a model on labelled tables, or teach the detector a network's own captures."""
+    if labels or all_benign:
+        site.refuse_table_options(context, {"output", "base", "seed"})
+        site.train(data, labels, base, output, seed, force)
+        return
+    if base:
+        raise typer.BadParameter("--model is for captures: add --labels or --benign")
     methods, count = _methods(method), _feature_count(features)
     if features and select is None:
         select = Selection.ENTROPY_TREE

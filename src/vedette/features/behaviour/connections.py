@@ -20,13 +20,27 @@ _PLAUSIBLE_SEQUENCE_GAP = 1 << 20
 
 
 @step
+def has_ports(protocol: int) -> bool:
+    return protocol == p.TCP or protocol == p.UDP or protocol == p.SCTP
+
+
+@step
+def is_rare(protocol: int) -> bool:
+    return not (
+        has_ports(protocol) or protocol == p.ICMP or protocol == p.ICMPV6 or protocol == p.ARP
+    )
+
+
+@step
 def ports_of(packet: Row) -> tuple[int, int]:
-    """Ports under which requests and replies meet, for ICMP and ARP too."""
+    """Ports under which requests and replies meet. A rare protocol's number is its port."""
     source, target = int(np.int64(packet.src_port)), int(np.int64(packet.dst_port))
     if packet.protocol == p.ARP:
         return (1, 0) if source == 2 else (0, 1)
-    if packet.protocol != p.ICMP and packet.protocol != p.ICMPV6:
+    if has_ports(packet.protocol):
         return source, target
+    if is_rare(packet.protocol):
+        return int(np.int64(packet.protocol)), int(np.int64(packet.protocol))
     if packet.protocol == p.ICMPV6:
         source = ECHO if source == 128 else 0 if source == 129 else source
         source = UNREACHABLE if source == 1 else TIME_EXCEEDED if source == 3 else source
@@ -44,7 +58,8 @@ def is_opening(packet: Row) -> bool:
 @step
 def is_over(connection: Row, packet: Row, side: int, now: int) -> bool:
     """Whether the packet begins a new connection between the same ends."""
-    timeout = _TCP_TIMEOUT if packet.protocol == p.TCP else _OTHER_TIMEOUT
+    lasting = packet.protocol == p.TCP and not is_opening(packet)
+    timeout = _TCP_TIMEOUT if lasting else _OTHER_TIMEOUT
     if abs(now - connection.last) > timeout:
         return True
     if side == SERVER:

@@ -8,7 +8,13 @@ from numpy.typing import NDArray
 from vedette.features.behaviour import ports
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.catalogue import COLUMNS, FEATURES
-from vedette.features.behaviour.connections import ECHO, TIME_EXCEEDED, TIMESTAMP, UNREACHABLE
+from vedette.features.behaviour.connections import (
+    ECHO,
+    TIME_EXCEEDED,
+    TIMESTAMP,
+    UNREACHABLE,
+    has_ports,
+)
 from vedette.features.behaviour.diversity import Scratch, describe_diversity, new_scratch
 from vedette.features.behaviour.tables import CLIENT, SERVER, Snapshots
 from vedette.features.behaviour.timing import describe_bursts, describe_typical
@@ -118,7 +124,7 @@ def _describe_openings(sample: Table, roles: Table, votes: Table, f: Row) -> Non
             f.opened_by_reset += share * (flags & p.RST != 0)
             f.opened_oddly += share * (flags == 0 or flags & (p.FIN | p.ACK) == p.FIN)
             f.bare_syn += share * (flags == p.SYN and c.header < _SHORTEST_REAL_SYN)
-        if c.protocol != p.ARP and source + target:
+        if has_ports(c.protocol) and source + target:
             f.to_login += share * (roles[target] & ports.LOGIN != 0)
             f.to_web += share * (roles[target] & ports.WEB != 0)
             f.to_upkeep += share * (roles[target] & ports.UPKEEP != 0)

@@ -42,7 +42,11 @@ def _find(snapshots: Snapshots, rows: Table, focus: Table) -> None:
         for c in sample:
             found.continued += c.state & t.CONTINUED != 0
             found.proven += c.state & t.PROVEN != 0
-            if not found.has[_SOURCE] or _agree(c, sample[source], _SOURCE):
+        # An honest connection that was open long before a flood does not date it.
+        real = 2 * found.continued > len(sample)
+        for c in sample:
+            alike = (c.state & t.CONTINUED != 0) == real
+            if alike and (not found.has[_SOURCE] or _agree(c, sample[source], _SOURCE)):
                 found.start = min(found.start, c.start)
 
 

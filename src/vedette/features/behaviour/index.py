@@ -6,8 +6,10 @@ key's hash, and the row's number plus one.
 
 import numpy as np
 
+from vedette.features.behaviour.connections import is_rare
 from vedette.features.behaviour.tables import (
     PAIR,
+    RARE,
     SERVICE,
     SOURCE,
     SUBNET,
@@ -112,7 +114,8 @@ def window_key(kind: int, ends: Row, port: int, protocol: int) -> Key:
         dst_lo = dst_lo & ~np.uint64(0xFF) if ipv4 else _ZERO
     if kind == PAIR or kind >= SOURCE:
         port = 0
-    return src_hi, src_lo, dst_hi, dst_lo, int(np.int64(port)), int(np.int64(protocol)), kind
+    protocol = RARE if is_rare(protocol) else int(np.int64(protocol))
+    return src_hi, src_lo, dst_hi, dst_lo, int(np.int64(port)), protocol, kind
 
 
 @step

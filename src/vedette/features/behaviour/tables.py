@@ -10,6 +10,7 @@ from vedette.records.packets import SECOND, Table
 CLIENT, SERVER = 0, 1  # the client is the side that began the connection
 SAMPLE = 64  # connections that a window keeps
 MEMORY = 86_400 * SECOND  # a window silent for this long starts afresh
+RARE = 254  # protocols without ports share windows, so that varying the number hides nothing
 QUICK, SLOW = 2.0, 60.0  # seconds over which a window's two rates decay
 
 

@@ -15,12 +15,11 @@ from vedette.learn.captures.inputs import SUBTYPE_COLUMNS, inputs_of
 from vedette.records.recordings import TRUTHS
 from vedette.records.taxonomy import DETECTED_FAMILIES, SUBTYPES, Family
 
-# Random split points, few features for each tree and heavy shrinkage give wide, smooth margins.
+# With few features for each tree, no verdict hangs on one feature that a new network may lack.
 _TREES: dict[str, Any] = {
     "num_leaves": 31,
-    "learning_rate": 0.12,
-    "feature_fraction": 0.5,
-    "extra_trees": True,
+    "learning_rate": 0.15,
+    "feature_fraction": 0.3,
     "lambda_l2": 2.0,
     "max_delta_step": 4.0,
     "max_bin": 63,
@@ -30,7 +29,7 @@ _TREES: dict[str, Any] = {
     "force_col_wise": True,
     "verbosity": -1,
 }
-_ROUNDS, _ADAPTING_ROUNDS, _SUBTYPE_ROUNDS = 160, 40, 40
+_ROUNDS, _ADAPTING_ROUNDS, _SUBTYPE_ROUNDS = 250, 40, 60
 _GATE_THRESHOLD = 0.1
 _REHEARSED = 12_000  # simulated rows that go with each stage's real ones
 
@@ -128,7 +127,7 @@ def _fit_subtypes(family: Family, examples: Examples, seed: int) -> tuple[lightg
     rows = examples[examples.targets[:, STAGES.index(family)] == 1]
     labels = [classes.index(TRUTHS[truth]) for truth in rows.truth.tolist()]
     settings = _TREES | {"objective": "multiclass", "num_class": len(classes), "seed": seed}
-    settings |= {"num_leaves": 8, "learning_rate": 0.25, "extra_trees": False}
+    settings |= {"num_leaves": 8, "learning_rate": 0.25, "feature_fraction": 0.5}
     data = lightgbm.Dataset(select(rows.features, SUBTYPE_COLUMNS), labels, weight=rows.weights)
     booster = lightgbm.train(settings, data, _SUBTYPE_ROUNDS)
     return booster, Stage(columns=SUBTYPE_COLUMNS, classes=classes)

@@ -28,7 +28,8 @@ IGNORED = -1
 
 _HOSTILE, _HARMLESS = 0.6, 0.2  # shares of a sample; between them a window teaches nothing
 _KEY = hashlib.sha256(b"training").digest()
-_KIND = COLUMNS.index("kind")
+_KIND, _SIZE = COLUMNS.index("kind"), COLUMNS.index("client_size")
+_PROBE_SIZE = 100  # bytes of payload
 _STAGE_OF = np.array([IGNORED, *(tuple(Family).index(family_of(truth)) for truth in TRUTHS[1:])])
 
 
@@ -122,6 +123,9 @@ def _teach(features: Matrix, truth: Table, share: Table, also_right: Sequence[Fa
     rows = np.flatnonzero(hostile)
     own = _STAGE_OF[truth[rows]]
     targets[rows, own] = targets[rows, -1] = np.where(ripe[rows, own], 1, IGNORED)
+    # One sender's share of a flood can be just like a scan. Grouping sorts that out.
+    flooding = (own == STAGES.index(Family.NETWORK_DDOS)) & (features[rows, _SIZE] < _PROBE_SIZE)
+    targets[rows[flooding], STAGES.index(Family.SCAN)] = IGNORED
     for family in also_right:
         targets[rows, STAGES.index(family)] = IGNORED
     truth = (truth * hostile).astype(np.int8)

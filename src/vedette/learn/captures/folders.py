@@ -13,6 +13,7 @@ from onnxmltools.convert.common.data_types import FloatTensorType
 
 from vedette.detect.folder import read_file, write_folder
 from vedette.detect.model import DEFAULT_MODEL, NORMAL, Stage, graph_scorer, load_model, select
+from vedette.features.behaviour.catalogue import FEATURES
 from vedette.learn.captures.boosting import Ensemble
 
 _TIMED_ROWS = 50  # copies of each normal window
@@ -21,7 +22,7 @@ _TIMED_ROWS = 50  # copies of each normal window
 def save(ensemble: Ensemble, folder: Path, *, force: bool, **facts: Any) -> None:
     """`facts` are further fields of the manifest."""
     normal = io.BytesIO()
-    np.save(normal, ensemble.normal)
+    np.save(normal, ensemble.normal.view(FEATURES)[..., 0])
     files, stages = {NORMAL: normal.getvalue()}, {}
     for name, stage in ensemble.stages.items():
         booster = ensemble.boosters[name]

@@ -11,10 +11,11 @@ import numpy as np
 
 from vedette.detect.case import DENIAL
 from vedette.detect.model import Model
+from vedette.learn import progress
 from vedette.learn.captures import baselines
 from vedette.learn.captures.corpus import Capture
 from vedette.learn.captures.mixing import mixed_into
-from vedette.learn.captures.recipe import Progress, Recipe
+from vedette.learn.captures.recipe import Recipe
 from vedette.learn.captures.scoring import Outcome, incidents_in, onset, outcome
 from vedette.records import packets as p
 from vedette.records.packets import SECOND
@@ -40,13 +41,13 @@ class _Trial:
     connections: int = 0
 
 
-def held_out(recipe: Recipe, progress: Progress) -> Figures:
+def held_out(recipe: Recipe) -> Figures:
     trials, ruled = [], []
     diluted: list[_Trial] = []
     changed: dict[str, list[str]] = {name: [] for name in _DISGUISES}
     for number, fold in enumerate(recipe.folds):
         model = recipe.without(number).model()
-        progress(f"scoring fold {number + 1} of {len(recipe.folds)}")
+        progress.begin(f"Scoring fold {number + 1} of {len(recipe.folds)}")
         held = {capture.name for capture in fold}
         training = [rows for name, rows in recipe.windows.items() if name not in held]
         rules = baselines.fixed_thresholds(model, training)
@@ -56,7 +57,7 @@ def held_out(recipe: Recipe, progress: Progress) -> Figures:
             for disguise in _unmasked_by(model, trials[-1]):
                 changed[disguise].append(capture.name)
         diluted += _diluted(model, fold, recipe.seed)
-    progress("judging lone flows")
+    progress.begin("Judging lone flows")
     by_flow = baselines.lone_flows(recipe.folds, recipe.seed)
     return {
         "model": _totals(trials) | _alerting(trials),

@@ -1,13 +1,13 @@
 """The recipe for the default model, and for every held-out copy of it."""
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
 from vedette.detect.model import Matrix
+from vedette.learn import progress
 from vedette.learn.captures import boosting, thresholds
 from vedette.learn.captures.boosting import Ensemble
 from vedette.learn.captures.corpus import Capture
@@ -19,23 +19,19 @@ _ROWS_A_CAPTURE = 100
 _WEIGHTS = {"benign": 1.5, "clear": 1.5, "hard": 0.5}  # beside 1 for a simulated recording
 _MIXTURES = 2
 
-Progress: TypeAlias = Callable[[str], None]
-
 
 class Recipe:
     """Folds are groups of whole sources. A mixture stays inside one, so it follows the split."""
 
-    def __init__(
-        self, corpus: Sequence[Capture], simulated: Examples, seed: int, progress: Progress
-    ) -> None:
-        self.corpus, self.simulated, self.seed, self._progress = corpus, simulated, seed, progress
+    def __init__(self, corpus: Sequence[Capture], simulated: Examples, seed: int) -> None:
+        self.corpus, self.simulated, self.seed = corpus, simulated, seed
         self.folds = _folds(corpus)
-        progress("describing the real captures")
+        progress.begin("Describing the real captures")
         self.windows = {
             capture.name: examples_of(capture.recording, capture.families[1:]) for capture in corpus
         }
         self.real = [Examples.joined(self._examples(fold)) for fold in self.folds]
-        progress("fitting to the simulator")
+        progress.begin("Fitting to the simulator")
         self.base = boosting.fit(simulated, seed)
         self._adapted: dict[frozenset[int], Ensemble] = {}
 
@@ -54,7 +50,7 @@ class Recipe:
         key = frozenset(held)
         if key not in self._adapted:
             most = 1 + len(self.folds) + len(list(combinations(self.folds, 2)))
-            self._progress(f"adapting to real traffic ({len(self._adapted) + 1} of up to {most})")
+            progress.begin(f"Adapting to real traffic ({len(self._adapted) + 1} of up to {most})")
             real = Examples.joined(rows for fold, rows in enumerate(self.real) if fold not in key)
             self._adapted[key] = boosting.adapt(self.base, real, self.simulated, self.seed)
         return self._adapted[key]

@@ -1,9 +1,10 @@
 """The simulator's part of the training set."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
+from vedette.learn import progress
 from vedette.learn.captures.examples import Examples, examples_of
 from vedette.simulate.scenarios import ATTACKS, BENIGN, simulate
 
@@ -24,12 +25,11 @@ def plan(size: int) -> dict[str, int]:
     return {name: size * _VARIETY.get(name, 1) for name in (*ATTACKS, *BENIGN)}
 
 
-def simulated_examples(
-    recordings: Mapping[str, int], progress: Callable[[str], None] = lambda name: None
-) -> Examples:
-    parts = []
+def simulated_examples(recordings: Mapping[str, int]) -> Examples:
+    parts: list[Examples] = []
+    progress.begin("Simulating attacks and their lookalikes")
     for name, count in recordings.items():
-        progress(f"simulating {name}")
+        progress.advance(len(parts) / sum(recordings.values()))
         for seed in range(count):
             examples = examples_of(simulate(name, seed))
             parts.append(examples.thinned(_ROWS_A_RECORDING, np.random.default_rng(seed)))

@@ -9,7 +9,7 @@ from vedette.detect.model import Matrix, Model
 from vedette.records.taxonomy import Family
 
 BUDGET = 0.01  # the share of benign captures that may alert
-_FLOORS = np.array([0.99 if family is Family.UNKNOWN else 0.7 for family in Family])
+_FLOORS = np.array([0.985 if family is Family.UNKNOWN else 0.7 for family in Family])
 _MARGIN = 0.1  # of the way from the worst benign score to certainty
 
 

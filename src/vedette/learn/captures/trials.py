@@ -10,17 +10,18 @@ from dataclasses import replace
 import numpy as np
 
 from vedette.detect.model import Model
+from vedette.learn import progress
 from vedette.learn.captures import boosting
 from vedette.learn.captures.boosting import Ensemble
 from vedette.learn.captures.examples import Examples
 from vedette.learn.captures.heldout import Figures, spread_of, trial
-from vedette.learn.captures.recipe import Progress, Recipe
+from vedette.learn.captures.recipe import Recipe
 from vedette.learn.captures.scoring import incidents_in, onset
 from vedette.records.incidents import Incident
 from vedette.records.packets import SECOND
 from vedette.records.recordings import TRUTHS, Recording, family_of
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
-from vedette.simulate.scenarios import ATTACKS, BENIGN, simulate
+from vedette.simulate.scenarios import ATTACKS, BENIGN, SCENARIOS, simulate
 
 _UNSEEN = 1 << 32
 
@@ -33,12 +34,13 @@ def _main(incidents: Iterable[Incident]) -> Incident | None:
     return max(incidents, key=lambda incident: incident.packets, default=None)
 
 
-def beyond_the_ranges(model: Model, count: int, progress: Progress) -> Figures:
+def beyond_the_ranges(model: Model, count: int) -> Figures:
     """Each recording's verdict is its largest incident's subtype. Benign ones cost precision."""
     verdicts: dict[str, Counter[str]] = defaultdict(Counter)
     delays, hours, false_alerts = defaultdict(list), 0.0, 0
-    for name in (*ATTACKS, *BENIGN):
-        progress(f"simulating {name}")
+    progress.begin("Scanning attacks from beyond the training ranges")
+    for done, name in enumerate(SCENARIOS):
+        progress.advance(done / len(SCENARIOS))
         for recording in _recordings(name, count, beyond=True):
             incidents, _ = incidents_in(model, recording)
             main, start = _main(incidents), onset(recording)
@@ -74,11 +76,11 @@ def _of_family(verdicts: Counter[str], family: Family) -> int:
     return sum(n for name, n in verdicts.items() if name != "benign" and family_of(name) is family)
 
 
-def unknown_attacks(recipe: Recipe, whole: Ensemble, count: int, progress: Progress) -> Figures:
+def unknown_attacks(recipe: Recipe, whole: Ensemble, count: int) -> Figures:
     """Refit with one family never seen, in any form, and see what becomes of its attacks."""
     figures = {}
     for family in DETECTED_FAMILIES:
-        progress(f"training without {family}")
+        progress.begin(f"Training without {family}")
         simulated = _lacking(recipe.simulated, family)
         real = _lacking(Examples.joined(recipe.real), family)
         boosters = {**whole.boosters, **boosting.fit_detectors(simulated, recipe.seed)}

@@ -32,6 +32,8 @@ def request_flood(dice: Dice) -> Table:
     if dice.chance(0.06):  # connections alone, with nothing said in them
         calls, _ = _calls(dice, dice.arrivals(dice.count(400, 3000), max(rate, 40)), 30)
         return _overwhelm(dice, calls, Talk(each(calls, 0), 0, 0), dice.whole(0, 3), 0)
+    if dice.chance(0.15):
+        return _collapse(dice, max(rate, 20))
     reply = dice.pick((0, dice.log(150, 1500), dice.log(150, 1500), dice.log(1500, 30_000)))
     requests = int(np.clip(rate * dice.log(5, 120), 300, 1e7 / (reply + 3000)))
     reuse = 1 if dice.chance(0.6) else dice.count(2, min(200, requests // 20))
@@ -53,6 +55,23 @@ def request_flood(dice: Dice) -> Table:
     ignored = np.bincount(rows, served, count) == 0
     linger = dice.pick((0, 0, 0, 5, dice.log(0.01, 5))) + ignored * dice.logs(1, 30, count)
     return _overwhelm(dice, calls, talk, dice.pick((*tcp.ANY_CLOSE, tcp.SERVER_RESETS)), linger)
+
+
+def _collapse(dice: Dice, rate: float) -> Table:
+    """Hundreds of threads swamp a small server, and each waits long for its one reply."""
+    threads = dice.count(150, 1000)
+    calls, port = _calls(dice, dice.arrivals(threads * dice.whole(1, 2), rate), 3)
+    count = len(calls)
+    asked = np.flatnonzero(dice.chances(dice.between(0.5, 1), count))
+    request = dice.around(dice.log(200, 700), dice.between(0.05, 0.25), len(asked))
+    reply = dice.log(300, 12_000) * dice.chances(dice.between(0.05, 0.7), len(asked))
+    talk = greeting(dice, calls, port) + Talk(
+        asked, request, reply, 0, dice.logs(0.5, 50, len(asked))
+    )
+    close = dice.chances(dice.between(0, 0.6), count) * tcp.SERVER_CLOSES
+    return tcp.converse(
+        dice, calls, talk, close, dice.logs(1, 40, count), late=dice.between(0.6, 1)
+    )
 
 
 def _junk_flood(dice: Dice, rate: float) -> Table:

@@ -9,7 +9,7 @@ from vedette.records.packets import Table
 from vedette.records.taxonomy import REFLECTOR_PORTS
 from vedette.simulate import datagrams, tcp
 from vedette.simulate.dice import WEB_PORTS, Array, Dice, Values
-from vedette.simulate.wire import FROM_CLIENT, Calls, Talk, each, together
+from vedette.simulate.wire import FROM_CLIENT, Calls, Talk, each, emit, together
 
 _OTHER_REFLECTORS = (111, 137, 389, 500, 520, 1434, 3283, 3702, 4500, 5353, 5683, 10001, 27015)
 _IN_VIEW = (*REFLECTOR_PORTS.values(), *_OTHER_REFLECTORS)
@@ -114,10 +114,20 @@ def udp_flood(dice: Dice) -> Table:
         question = dice.whole(25, 70)
         answers = _responding(dice, len(calls)) * question * dice.between(1, 2.2)
         return datagrams.exchange(dice, calls, Talk(each(calls), question, answers))
+    if dice.chance(0.08):
+        return _forge(dice, _of_rare(dice, calls, _junk(dice, len(calls))))
     limited = np.diff(calls.start // dice.pick((1, 0.001)), prepend=-1) > 0
     refused = dice.pick((limited, limited, _responding(dice, len(calls)), limited & False))
     flood = datagrams.send(calls, _junk(dice, len(calls)))
     return _forge(dice, together(flood, datagrams.unreachable(dice, calls[refused])))
+
+
+def _of_rare(dice: Dice, calls: Calls, size: Values) -> Table:
+    """Datagrams of any protocol at all, to get past filters on UDP."""
+    calls.client_port[:] = calls.server_port[:] = 0
+    one = len(np.unique(calls.client)) > 20 and dice.chance(0.4)  # or it is just like a tunnel
+    numbers = 50 if one else dice.rng.integers(143, 253, len(calls))
+    return emit(calls, 0, calls.start, True, protocol=numbers, payload=size)
 
 
 def icmp_flood(dice: Dice) -> Table:
@@ -137,7 +147,7 @@ def fragment_flood(dice: Dice) -> Table:
     if dice.chance(0.35):
         whole = datagrams.ping(dice, calls, size, False)
     else:
-        whole = datagrams.send(calls, size)
+        whole = datagrams.send(calls, size) if dice.chance(0.85) else _of_rare(dice, calls, size)
     return _forge(dice, datagrams.in_fragments(whole, pieces, headless=dice.chance(0.3)))
 
 
@@ -179,7 +189,10 @@ def reflection(service: str) -> Callable[[Dice], Table]:
             calls.client_port[:] = dice.pick((80, 443, dice.rng.choice((80, 443, 22, 25), count)))
             answer = _responding(dice, count) * tcp.RESETS
             return tcp.probe(dice, calls, p.SYN | p.ACK, answer, header=dice.pick((24, 40)))
-        sizes = dice.around(size / pieces, dice.pick((0, 0.05, 0.4)), count).clip(8, 1472)
+        sizes = dice.around(size / pieces, dice.pick((0, 0.05, 0.4, 0.8)), count).clip(8, 1472)
+        if service == "other" and dice.chance(0.3):  # several kinds of reflector at once
+            kinds = np.array([dice.pick(_OTHER_REFLECTORS) for _ in range(dice.whole(2, 4))])
+            calls.client_port[:] = kinds[calls.client % len(kinds)]
         if pieces == 1:
             refused = dice.chances(dice.pick((0, 0, 0.02, 1)), count)
             flood = datagrams.send(calls, sizes)

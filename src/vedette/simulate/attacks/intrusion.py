@@ -35,7 +35,7 @@ def _guess(dice: Dice, attackers: Values, targets: Values, count: int) -> Table:
 
 
 def guessing(dice: Dice) -> Table:
-    count = int(dice.defining(16, 400))
+    count = int(dice.defining(16, 1200) if dice.chance(0.3) else dice.defining(16, 300))
     botnet = count > 100 and dice.chance(0.15)
     attackers = dice.among(dice.strangers(count // 3), count) if botnet else dice.someone()
     return _guess(dice, attackers, dice.host, count)

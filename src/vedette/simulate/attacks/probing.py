@@ -9,11 +9,12 @@ from vedette.records import packets as p
 from vedette.records.packets import Table
 from vedette.simulate import datagrams, tcp
 from vedette.simulate.dice import Array, Dice
-from vedette.simulate.wire import Calls, Talk, each, together
+from vedette.simulate.wire import Calls, Talk, each, emit, together
 
 _ORDERS: tuple[Literal["ij", "xy"], ...] = ("ij", "xy")
 _POPULAR = np.array([21, 22, 23, 25, 53, 80, 110, 111, 135, 139, 143, 443, 445, 3306, 3389, 8080])
 _SWEPT = (22, 80, 80, 443, 443, 445, 1433, 3306, 3389, 5900, 8080, 21, 25, 53, 161, 123, 502, 6379)
+_FAMILIAR_PROTOCOLS = (4, 6, 17, 41, 43, 44, 47, 51, 58, 60, 132, 135, 137, 139, 140)
 _WORM = (23, 23, 23, 2323, 445, 445, 5555, 7547, 37215, 52869, 22, 80, 8080, 135)
 
 
@@ -79,6 +80,15 @@ def port_scan(dice: Dice) -> Table:
     closed = ~is_open & dice.chances(dice.pick((1, 1, 1, 0, 0, 0.02, 0.5)), len(port))
     calls = Calls.of(dice, _pace(dice, len(port)), dice.someone(), host, port)
     method = dice.pick(("syn", "syn", "syn", "connect", "connect", "udp", "udp", "odd", "odd"))
+    if dice.chance(0.03):
+        numbers = dice.rng.permutation(np.setdiff1d(np.arange(2, 253), _FAMILIAR_PROTOCOLS))
+        calls = Calls.of(dice, _pace(dice, len(numbers)), calls.client[0], dice.host, 0, 0)
+        return emit(calls, 0, calls.start, True, protocol=numbers)
+    if method != "connect" and dice.chance(0.08):  # each probe is repeated from decoy addresses
+        decoys = dice.strangers(dice.count(2, 12))
+        rows = np.repeat(np.arange(min(len(calls), 6000 // len(decoys))), len(decoys))
+        calls, is_open, closed = calls[rows], is_open[rows], closed[rows]
+        calls.client[:] = np.resize(decoys, len(rows))
     return _probe(dice, calls, method, is_open, closed)
 
 
@@ -92,7 +102,7 @@ def host_sweep(dice: Dice) -> Table:
     method = dice.pick(("syn", "syn", "connect", "connect", "ping", "ping", "udp", "odd", "arp"))
     if method in ("syn", "ping", "udp") and dice.chance(0.12):
         hosts = dice.strangers(max(count, 200))
-    ports = [dice.port(_SWEPT, 0.25) for _ in range(dice.pick((1, 1, 1, 2, 4)))]
+    ports = [dice.port(_SWEPT, 0.3) for _ in range(dice.pick((1, 1, 1, 2, 4)))]
     host = np.repeat(hosts, len(ports))
     alive = np.repeat(dice.chances(dice.pick((0, 0.02, 0.05, 0.2, 0.5)), len(hosts)), len(ports))
     is_open = alive & dice.chances(dice.between(0, 0.6), len(host))

@@ -153,7 +153,7 @@ def dead_server(dice: Dice) -> Table:
     """Clients keep trying servers that are down, or that a firewall hides."""
     count = dice.count(8, 600)
     clients = dice.neighbours(dice.pick((1, 1, 1, dice.count(2, 60))))
-    servers = dice.strangers(dice.pick((1, 1, 2, dice.count(3, 30))))
+    servers = dice.strangers(dice.pick((1, 1, 2, dice.count(3, 45))))
     rate = min(dice.log(0.01, 4) * len(clients), 12)
     port = dice.port((80, 443, 443, 22, 445, 3306, 5432, 53, 123, 389), 0.3)
     ends = dice.among(clients, count), dice.among(servers, count)
