@@ -18,6 +18,7 @@ ATTACKER, CLIENT, GATEWAY, SERVER = "198.51.100.66", "198.51.100.20", "198.51.10
 ATTACKER6, CLIENT6, SERVER6 = "2001:db8:1::66", "2001:db8:1::20", "2001:db8:2::10"
 OTHER_SERVER = "192.0.2.11"
 HOME = '[network]\nhome_networks = ["192.0.2.0/24", "2001:db8:2::/64"]\n'
+AS_IN_THE_UNIT = ("setpriv", "--no-new-privs", "--bounding-set=-all,+net_raw,+net_admin")
 TRAFFIC = Path(__file__).with_name("traffic.py")
 
 
@@ -133,7 +134,15 @@ class Watch:
         self._lab = lab
         options = ("--state", self.state, "--eve", self.eve, "--config", self.config)
         with self.log.open("w") as log:
-            words = (sys.executable, "-m", "vedette", "watch", *arguments, *options)
+            words = (
+                *AS_IN_THE_UNIT,
+                sys.executable,
+                "-m",
+                "vedette",
+                "watch",
+                *arguments,
+                *options,
+            )
             self.process = lab.start("gateway", *words, stdout=log, stderr=log)
         wait_for(lambda: "watching" in self.log.read_text() or self.process.poll() is not None, 300)
         assert self.process.poll() is None, self.log.read_text()

@@ -18,7 +18,7 @@ from vedette.records.addresses import Direction
 from vedette.records.incidents import IncidentEvent, Phase
 from vedette.records.responses import Block, Response
 
-MAX_PENDING = 50_000  # events, blocks and responses
+MAX_PENDING_BYTES = 100 << 20  # as JSON: some 20,000 incidents
 JOURNAL_BYTES = 4 << 20
 
 
@@ -69,9 +69,9 @@ class Journal:
         self.lost = 0  # changes that found the queue full
         self._folder = folder
         contents = _contents(folder)
-        self._pending, self._end = deque(_parse(contents)), len(contents)
+        self._pending, self._end = deque((entry, 0) for entry in _parse(contents)), len(contents)
         self.inherited = len(self._pending)  # the entries that an earlier run left
-        self._size = sum(map(len, self._pending))
+        self._size = 0  # the bytes of this run's pending entries
         self._lock = threading.Lock()
         self._file = open_private(folder.journal, os.O_WRONLY)
         with suppress(OSError):
@@ -84,16 +84,16 @@ class Journal:
 
     def append(self, changes: Changes) -> None:
         """Queue changes. If the disk refuses them even with the reserve, they wait in memory."""
-        if not changes or (changes.routine and self._size > MAX_PENDING // 2):
+        if not changes or (changes.routine and self._size > MAX_PENDING_BYTES // 10):
             return
-        if self._size > MAX_PENDING:
+        if self._size > MAX_PENDING_BYTES:
             self.lost += len(changes)
             return
         # The newline comes first so that a torn entry cannot swallow the next.
         line = b"\n" + _codec().dump_json(changes)
         with self._lock:
-            self._pending.append(changes)
-            self._size += len(changes)
+            self._pending.append((changes, len(line)))
+            self._size += len(line)
             if changes.routine and self._end > JOURNAL_BYTES // 8:
                 return
             while not self._write(line) and self._folder.spend_reserve():
@@ -101,12 +101,12 @@ class Journal:
 
     def peek(self, limit: int = 200) -> list[Changes]:
         with self._lock:
-            return list(islice(self._pending, limit))
+            return [changes for changes, _ in islice(self._pending, limit)]
 
     def confirm(self, count: int) -> None:
         """The first `count` entries are in the database."""
         with self._lock:
-            self._size -= sum(len(self._pending.popleft()) for _ in range(count))
+            self._size -= sum(self._pending.popleft()[1] for _ in range(count))
             self.inherited = max(self.inherited - count, 0)
             if not self._pending and self._end:
                 if self._end > JOURNAL_BYTES:

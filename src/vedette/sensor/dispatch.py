@@ -55,7 +55,7 @@ class Dispatcher:
         return [self.responding, self.recording, *self.sinks]
 
     def announce(self, event: IncidentEvent) -> None:
-        self.responding.put(event, routine=event.phase is Phase.UPDATE)
+        self.responding.put(event, routine=event.phase is Phase.UPDATE, subject=event.incident.id)
 
     def reconfigure(self, settings: Settings) -> None:
         self._home = prefix_set(settings.network.home_networks)
@@ -114,7 +114,7 @@ class Dispatcher:
                     self.started[event.incident.family.value] += 1
                 notice = Notice(event, changes.directions.get(id), done.standing.get(id))
                 for sink in self.sinks:
-                    sink.put(notice, routine=event.phase is Phase.UPDATE)
+                    sink.put(notice, routine=event.phase is Phase.UPDATE, subject=id)
 
 
 Filter: TypeAlias = Callable[[IncidentEvent], IncidentEvent | None]

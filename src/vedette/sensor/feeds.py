@@ -19,6 +19,7 @@ from vedette.records.packets import PACKET, SECOND, Table
 _BEAT_SECONDS = 0.25  # how often time passes on a silent link
 _RING_LATENESS = 4 * RETIRE_MILLISECONDS * 1_000_000  # a block can wait out two timers
 _PIPE_LATENESS = 2 * SECOND  # tcpdump holds packets for up to a second
+_MOST_PIPE_LATENESS = 600 * SECOND
 _MOST_AT_ONCE = 1 << 17
 _NO_PACKETS = np.empty(0, PACKET)
 
@@ -171,6 +172,7 @@ class Pipe(_Queue):
         self.reader = Captures("-")
         self._bytes = 0
         self._latest: tuple[int, int] | None = None  # a packet's time, and when it arrived
+        self._lateness, self._horizon = _PIPE_LATENESS, 0
 
     @property
     def links(self) -> tuple[Link, ...]:
@@ -187,6 +189,7 @@ class Pipe(_Queue):
                 self._changed.wait_for(lambda: self.waiting < self._capacity or self._ended)
                 if self._ended:
                     return
+                self._allow_for(int(packets["time"][0]))
                 self._bytes += int(packets["length"].sum())
                 self._latest = int(packets["time"][-1]), time.monotonic_ns()
                 self._put(packets, 0)
@@ -197,4 +200,11 @@ class Pipe(_Queue):
         if self._latest is None:
             return 0
         stamp, arrived = self._latest
-        return max(stamp + time.monotonic_ns() - arrived - _PIPE_LATENESS, 0)
+        self._horizon = max(stamp + time.monotonic_ns() - arrived - self._lateness, 0)
+        return self._horizon
+
+    def _allow_for(self, stamp: int) -> None:
+        """Without -U, tcpdump keeps a quiet link's packets until it has a buffer full."""
+        overdue, self._horizon = self._horizon - stamp, 0
+        if overdue > 0:
+            self._lateness = min(2 * (self._lateness + overdue), _MOST_PIPE_LATENESS)

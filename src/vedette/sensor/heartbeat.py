@@ -106,6 +106,9 @@ class Heartbeat:
             yield Fault("behind", "", f"detection has been behind for {lag:,.0f} s: {waiting}")
         if trouble := dispatcher.responder.trouble or dispatcher.responder.doubt:
             yield Fault("firewall", "", trouble)
+        if dispatcher.responder.enforcing and self._health.mirrored:
+            message = "most frames are for other machines, as on a mirror or a bridge's port"
+            yield Fault("off-path", "", f"{message}, so only this host itself is defended")
         yield from self._keeper.faults
         for outbox in dispatcher.outboxes:
             if trouble := outbox.trouble:

@@ -40,16 +40,7 @@ class Ledger:
                 first = self._numbers[0] if self._numbers else int(judged.numbers[0])
                 self._numbers = first, int(judged.numbers[-1])
 
-    def close(
-        self,
-        now: int,
-        *,
-        packets: int,
-        size: int,
-        dropped: int,
-        disk: int,
-        since: int | None = None,
-    ) -> Resources:
+    def close(self, now: int, *, packets: int, size: int, dropped: int, disk: int) -> Resources:
         """End a stretch, given the running totals of traffic, and begin the next."""
         with self._lock:
             first, last = self._numbers or (None, None)
@@ -59,7 +50,7 @@ class Ledger:
         self._opened = (now, wall, cpu, packets, size, dropped)
         return Resources(
             time=now,
-            span=max(now - (then if since is None else since), 0) / SECOND,
+            span=max(now - then, 0) / SECOND,
             first_number=first,
             last_number=last,
             packets=packets - old_packets,

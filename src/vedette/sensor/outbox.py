@@ -3,7 +3,8 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -13,6 +14,13 @@ Item = TypeVar("Item")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30.0
 _LOSS_REMEMBERED = 600.0
+_BACKLOG = 200  # with more waiting than this, a routine item replaces the one that it supersedes
+
+
+@dataclass(slots=True)
+class _Place(Generic[Item]):
+    item: Item
+    subject: Hashable
 
 
 class Outbox(Generic[Item]):
@@ -29,7 +37,9 @@ class Outbox(Generic[Item]):
         self.name = name
         self.lost = 0
         self._deliver, self._batch, self._capacity = deliver, batch, capacity
-        self._items: deque[Item] = deque()
+        self._routine_capacity = capacity // 10
+        self._items: deque[_Place[Item]] = deque()
+        self._replaceable: dict[Hashable, _Place[Item]] = {}
         self._changed = threading.Condition()
         self._closed = False
         self._failure = self._loss = ""
@@ -49,11 +59,16 @@ class Outbox(Generic[Item]):
             return f"stuck for {now - since:,.0f} s; {len(self):,} waiting"
         return ""
 
-    def put(self, item: Item, *, routine: bool = False) -> None:
-        """Never waits. A routine item will be superseded, so it is the first to be left out."""
+    def put(self, item: Item, *, routine: bool = False, subject: Hashable = None) -> None:
+        """Never waits. A routine item may be left out: the next on its subject supersedes it."""
         with self._changed:
-            if len(self._items) < (self._capacity // 2 if routine else self._capacity):
-                self._items.append(item)
+            waiting, stale = len(self._items), self._replaceable.pop(subject, None)
+            if routine and stale and waiting > _BACKLOG:
+                stale.item, self._replaceable[subject] = item, stale
+            elif waiting < (self._routine_capacity if routine else self._capacity):
+                self._items.append(_Place(item, subject))
+                if routine and subject is not None:
+                    self._replaceable[subject] = self._items[-1]
                 self._changed.notify()
             elif not routine:
                 self._lose(1, "too many were waiting")
@@ -88,7 +103,11 @@ class Outbox(Generic[Item]):
     def _next(self) -> list[Item]:
         with self._changed:
             self._changed.wait_for(lambda: self._items or self._closed)
-            return list(islice(self._items, self._batch))
+            places = list(islice(self._items, self._batch))
+            for place in places:
+                if self._replaceable.get(place.subject) is place:
+                    del self._replaceable[place.subject]
+            return [place.item for place in places]
 
     def _lose(self, count: int, reason: str) -> None:
         self.lost += count

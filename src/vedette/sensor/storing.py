@@ -27,6 +27,7 @@ from vedette.sensor.learning import Follower
 from vedette.sensor.ledger import Ledger
 from vedette.sensor.pipeline import Pipeline
 from vedette.sensor.scan import Scan, run_scan
+from vedette.sensor.stretches import Stretches
 
 _EVENTS_AT_ONCE = 2000
 
@@ -38,14 +39,9 @@ class _Store:
         self._home = prefix_set(settings.network.home_networks)
         self._retention = Retention(folder, database, self.origin, settings.knowledge)
         self._windows = WindowBuffer(folder, settings.knowledge.benign_windows_per_second)
-        self._ledger = Ledger(0)
+        self._ledger, self.stretches = Ledger(0), Stretches()
         self._events: list[IncidentEvent] = []
-        self._bytes = 0
         self.sieve = Sieve()
-
-    def weigh(self, packets: Table) -> Table:
-        self._bytes += int(packets["length"].sum())
-        return packets
 
     def keep(self, findings: Findings) -> None:
         findings.events = list(filter(None, map(self.sieve.sift, findings.events)))
@@ -54,6 +50,7 @@ class _Store:
             self._store_events()
         for judged in findings.judgements:
             self._ledger.note(judged)
+            self.stretches.note(judged)
             self._windows.add(judged)
             if self._windows.full:
                 self._windows.flush(time.time_ns())
@@ -66,12 +63,12 @@ class _Store:
         self._windows.flush(now)
         self._retention.expire(now)
         disk = self._retention.fit(now)
-        used = self._ledger.close(
-            last, packets=tally.packets, size=self._bytes, dropped=0, disk=disk, since=first
+        used = self.stretches.share_out(
+            self._ledger.close(0, packets=0, size=0, dropped=0, disk=disk)
         )
         scores = history_of(RiskModel(self._settings), scan.incidents, first, last)
         with self._database.transaction(write=True) as connection:
-            history.record_resources(connection, self.origin, [used], now)
+            history.record_resources(connection, self.origin, used, now)
             history.record_risk(connection, self.origin, scores, now)
 
     def _store_events(self) -> None:
@@ -95,7 +92,8 @@ def scan_and_store(
         follower.begin()
         reader.tally.warnings += [fault.message for fault in follower.faults()]
         store.sieve.filters.append(follower.silencer.sift)
-        result = run_scan(reader, map(store.weigh, batches), pipeline, settings, store.keep)
+        counted = map(store.stretches.count, batches)
+        result = run_scan(reader, counted, pipeline, settings, store.keep)
         store.finish(result)
         held = {match.incident for match in follower.silencer.matches}
         follower.save_matches()
