@@ -4,6 +4,7 @@ Every sender uses its host's own address, is bounded in count or time, and refus
 host that has a default route.
 """
 
+import ctypes
 import json
 import selectors
 import socket
@@ -12,9 +13,11 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 
 PORT, BULK_PORT, UDP_PORT = 80, 5201, 9000
+_UDP_SEGMENT, _SOL_PACKET, _QDISC_BYPASS = 103, 263, 20
 REQUEST = b"GET / HTTP/1.1\r\nHost: lab\r\nUser-Agent: lab\r\nConnection: close\r\n\r\n"
 RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Length: 600\r\n\r\n" + b"x" * 600
 
@@ -86,6 +89,23 @@ def fetch(source, target, count, rate=10, seconds=120, timeout=0.5, ask=True, gi
     }
 
 
+def crowd(source, target, count, rate=20, timeout=8):
+    """Clients that arrive without waiting for each other. Give the waits of those served."""
+
+    def one(_):
+        threads.append(threading.Thread(target=visit))
+        threads[-1].start()
+
+    def visit():
+        waits.extend(fetch(source, target, 1, timeout=timeout)["waits"])
+
+    waits, threads = [], []
+    _paced(one, count, rate)
+    for thread in threads:
+        thread.join()
+    return waits
+
+
 def transfer(source, target, megabytes, streams=1, download=True):
     def one():
         with socket.create_connection((target, BULK_PORT), 60, (source, 0)) as peer:
@@ -120,16 +140,54 @@ def datagrams(source, target, count, rate=5000, size=512):
 
 def syns(source, target, count, rate=5000):
     """Handshakes that are begun and never finished."""
-    pseudo = socket.inet_aton(source) + socket.inet_aton(target) + struct.pack("!HH", 6, 20)
-
-    def send(number):
-        fields = (1024 + number % 30_000, PORT, number * 7919 % 2**32, 0, 0x5002, 64240)
-        total = sum(struct.unpack("!14H", pseudo + struct.pack("!HHIIHH", *fields)))
-        sender.sendto(struct.pack("!HHIIHHHxx", *fields, -total % 0xFFFF), (target, 0))
-
     with socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_TCP) as sender:
         sender.bind((source, 0))
-        return _paced(send, count, rate)
+        return _paced(lambda n: sender.sendto(_syn(source, target, n), (target, 0)), count, rate)
+
+
+def _syn(source, target, number, port=PORT):
+    pseudo = socket.inet_aton(source) + socket.inet_aton(target) + struct.pack("!HH", 6, 20)
+    fields = (1024 + number % 30_000, port, number * 7919 % 2**32, 0, 0x5002, 64240)
+    total = sum(struct.unpack("!14H", pseudo + struct.pack("!HHIIHH", *fields)))
+    return struct.pack("!HHIIHHHxx", *fields, -total % 0xFFFF)
+
+
+def blast_datagrams(source, target, seconds, flows=500):
+    """Small datagrams as fast as they go: the kernel cuts each write into 64."""
+    senders = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(flows)]
+    for sender in senders:
+        sender.bind((source, 0))
+        sender.connect((target, UDP_PORT))
+        sender.setsockopt(socket.IPPROTO_UDP, _UDP_SEGMENT, 18)
+    turns, data = cycle(senders), bytes(64 * 18)
+    return _flat_out(lambda: next(turns).send(data) // 18, seconds)
+
+
+def blast_syns(source, target, seconds, flows=1_024_000):
+    """SYNs as fast as they go, to many ports and to a hardware address that nobody has."""
+    ends = socket.inet_aton(source) + socket.inet_aton(target)
+    head = b"\x02\0\0\0\0\x01\x02\0\0\0\0\x02\x08\0\x45\0\0\x28\0\0\x40\0\x40\x06\0\0" + ends
+    frames = b"".join(head + _syn(source, target, n, 1 + n // 30_000) for n in range(flows))
+
+    def place(data):
+        return ctypes.cast(data, ctypes.c_void_p).value
+
+    vectors = b"".join(struct.pack("PN", place(frames) + 54 * n, 54) for n in range(flows))
+    messages = b"".join(struct.pack("16xPN32x", place(vectors) + 16 * n, 1) for n in range(flows))
+    turns = cycle([ctypes.c_void_p(place(messages) + 64 * n) for n in range(0, flows, 1024)])
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as sender:
+        socket.create_server((source, 0)).close()  # fails unless the address is this host's
+        sender.bind(("eth0", 0))
+        sender.setsockopt(_SOL_PACKET, _QDISC_BYPASS, 1)
+        send = ctypes.CDLL(None).sendmmsg
+        return _flat_out(lambda: max(send(sender.fileno(), next(turns), 1024, 0), 0), seconds)
+
+
+def _flat_out(send, seconds):
+    start, sent = time.time(), 0
+    while time.time() < start + seconds:
+        sent += send()
+    return {"start": start, "sent": sent, "seconds": time.time() - start}
 
 
 def _paced(send, count, rate):
