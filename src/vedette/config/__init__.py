@@ -10,6 +10,7 @@ from vedette.config.fleet import CentreSettings, FleetSettings
 from vedette.config.flows import FlowSettings
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.config.learning import LearningSettings
+from vedette.config.netconf import NetconfSettings
 from vedette.config.network import NetworkSettings
 from vedette.config.outputs import OutputSettings
 from vedette.config.reading import read_settings
@@ -29,6 +30,7 @@ class Settings(Section):
     knowledge: KnowledgeSettings = Field(default_factory=KnowledgeSettings)
     outputs: OutputSettings = Field(default_factory=OutputSettings)
     learning: LearningSettings = Field(default_factory=LearningSettings)
+    netconf: NetconfSettings = Field(default_factory=NetconfSettings)
     fleet: FleetSettings = Field(default_factory=FleetSettings)
     centre: CentreSettings = Field(default_factory=CentreSettings)
     console: ConsoleSettings = Field(default_factory=ConsoleSettings)

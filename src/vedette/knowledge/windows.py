@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vedette.errors import VedetteError
 from vedette.files import whole_file
@@ -47,7 +48,11 @@ def thin(judged: Judgements, benign_per_second: int) -> Judgements:
     )
     draws = np.random.default_rng(int(judged.numbers[:1].sum())).random(len(second))
     keep[~keep] = draws * counts[second] < benign_per_second
-    return replace(judged, **{name: getattr(judged, name)[keep] for name in _ROW_FIELDS})
+    return some_of(judged, keep)
+
+
+def some_of(judged: Judgements, rows: NDArray[Any]) -> Judgements:
+    return replace(judged, **{name: getattr(judged, name)[rows] for name in _ROW_FIELDS})
 
 
 class WindowBuffer:

@@ -17,6 +17,7 @@ _MODULES = {
     "cleaning": ["FiniteImputer", "RedundancyFilter", "Resampled", "SignedLog"],
     "encoding": ["encode", "fit_columns"],
     "evaluation": ["evaluate"],
+    "graph": ["CombinedSelector", "ForestSelector", "PageRankSelector"],
     "hierarchy": ["HierarchicalClassifier"],
     "methods": ["make_classifier"],
     "metrics": ["score_detection", "score_naming"],

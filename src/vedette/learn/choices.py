@@ -25,6 +25,9 @@ class Selection(StrEnum):
     ENTROPY_TREE = "entropy-tree"
     FISHER = "fisher"
     VARIANCE = "variance"
+    FOREST = "forest"
+    PAGERANK = "pagerank"
+    COMBINED = "pagerank-forest"
 
 
 class Split(StrEnum):

@@ -18,6 +18,7 @@ from vedette.learn.boosting import BoostedDetector
 from vedette.learn.choices import Method, Selection
 from vedette.learn.cleaning import Resampled, SignedLog
 from vedette.learn.cores import cores
+from vedette.learn.graph import CombinedSelector, ForestSelector, PageRankSelector
 from vedette.learn.selection import (
     EntropyTreeSelector,
     FisherSelector,
@@ -33,6 +34,9 @@ SELECTORS: dict[Selection, Callable[..., RankingSelector]] = {
     Selection.ENTROPY_TREE: EntropyTreeSelector,
     Selection.FISHER: FisherSelector,
     Selection.VARIANCE: VarianceSelector,
+    Selection.FOREST: ForestSelector,
+    Selection.PAGERANK: PageRankSelector,
+    Selection.COMBINED: CombinedSelector,
 }
 _NETWORKS = {
     Method.MLP: ("supervised", "MLPClassifier"),

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from vedette.cli import options
+from vedette.cli.extras import needs_extra
 
 app = typer.Typer()
 
@@ -34,7 +35,7 @@ def watch(
     if "-" in interfaces and len(interfaces) > 1:
         raise typer.BadParameter("- cannot be watched along with interfaces")
 
-    from contextlib import ExitStack
+    from contextlib import ExitStack, closing
 
     from vedette.cli.daemon import run_sensor, terminal_sink
     from vedette.cli.reading import announce_compiling, exit_if_damaged, print_warnings
@@ -62,6 +63,13 @@ def watch(
             from vedette.outputs.metrics import serving_metrics
 
             stack.enter_context(serving_metrics(settings.outputs.metrics, lambda: sensor.status))
+        if settings.netconf.listen:
+            with needs_extra("netconf"):
+                from vedette.netconf.publisher import Publisher
+
+            publisher = stack.enter_context(closing(Publisher(settings.netconf)))
+            sensor.add_observer(publisher.observe)
+            sensor.add_service("NETCONF", publisher.run)
 
         run_sensor(sensor, config)
     if isinstance(sensor.feed, Pipe):

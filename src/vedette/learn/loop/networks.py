@@ -1,0 +1,57 @@
+"""What the two policies' networks share."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_OPSET = 17
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """On one thread, which is fastest for networks this small and gives the same result twice."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng([]):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+class Scaling(nn.Module):
+    """Logarithms, standardised. No window feature is negative."""
+
+    centre: Tensor
+    slope: Tensor
+
+    def __init__(self, rows: Tensor) -> None:
+        super().__init__()
+        logs = rows.relu().log1p()
+        self.register_buffer("centre", logs.mean(0))
+        self.register_buffer("slope", 1 / logs.std(0, correction=0).clamp(min=0.05))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return ((rows.relu() + 1).log() - self.centre) * self.slope
+
+
+def graph_of(network: nn.Module, width: int, output: str) -> bytes:
+    file: Any = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            network,
+            (torch.zeros(2, width),),
+            file,
+            input_names=["features"],
+            output_names=[output],
+            dynamic_axes={name: {0: "count"} for name in ("features", output)},
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    return bytes(file.getvalue())
