@@ -16,15 +16,18 @@ from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import caching, cgutils, event
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 SHARED = ("kernels.py", "records/packets.py")
+_LINE = 64  # bytes of cache
 # Kernels allocate nothing, so they run without reference counting, which is costly in loops.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -87,14 +90,39 @@ def _internal(function: Function, *, forceinline: bool) -> Function:
     return cast(Function, compiled)
 
 
+def aligned_zeros(rows: int, row: np.dtype[Any]) -> NDArray[Any]:
+    """A table that starts on a cache line. The system backs it with memory only as it is used."""
+    memory = np.zeros(rows * row.itemsize + _LINE, np.uint8)
+    start = -memory.ctypes.data % _LINE
+    return memory[start : start + rows * row.itemsize].view(row)
+
+
+def _place(context: Any, builder: Any, array: Any, arguments: Any) -> tuple[Any, int]:
+    """Give the address and the size of `array[index]`."""
+    start = context.make_array(array)(context, builder, arguments[0]).data
+    address = builder.bitcast(builder.gep(start, [arguments[1]]), cgutils.voidptr_t)
+    return address, context.get_abi_sizeof(context.get_data_type(array.dtype))
+
+
+def _clear(_: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        if context.enable_boundscheck:
+            rows = context.make_array(array)(context, builder, arguments[0]).nitems
+            cgutils.do_boundscheck(context, builder, arguments[1], rows)
+        address, size = _place(context, builder, array, arguments)
+        cgutils.memset(builder, address, cgutils.intp_t(size), 0)
+
+    return numba.void(array, numba.int64), generate
+
+
 def _prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        start = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(start, [arguments[1]]), cgutils.voidptr_t)
+        address, size = _place(context, builder, array, arguments)
         word = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(hint, [address, word(0), word(3), word(1)])
+        for offset in range(0, size, _LINE):
+            builder.call(hint, [builder.gep(address, [word(offset)]), word(0), word(3), word(1)])
 
     return numba.void(array, numba.int64), generate
 
@@ -109,6 +137,8 @@ def _mix(_: Any, a: Any, b: Any) -> Any:
     return numba.uint64(numba.uint64, numba.uint64), generate
 
 
+clear: Callable[[Any, Any], None] = intrinsic(_clear)
+"""In a kernel, set every byte of `array[index]` to zero."""
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 """In a kernel, start loading `array[index]` into the cache. Any index is safe."""
 mix: Callable[[Any, Any], Any] = intrinsic(_mix)

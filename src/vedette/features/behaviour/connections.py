@@ -6,7 +6,7 @@ import numpy as np
 
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import CLIENT, SERVER
-from vedette.kernels import step
+from vedette.kernels import inlined, step
 from vedette.records import packets as p
 from vedette.records.packets import SECOND, Row
 
@@ -19,19 +19,19 @@ _PUNCTUAL = 0.03  # intervals within 2% of each other come from a timer
 _PLAUSIBLE_SEQUENCE_GAP = 1 << 20
 
 
-@step
+@inlined
 def has_ports(protocol: int) -> bool:
     return protocol == p.TCP or protocol == p.UDP or protocol == p.SCTP
 
 
-@step
+@inlined
 def is_rare(protocol: int) -> bool:
     return not (
         has_ports(protocol) or protocol == p.ICMP or protocol == p.ICMPV6 or protocol == p.ARP
     )
 
 
-@step
+@inlined
 def ports_of(packet: Row) -> tuple[int, int]:
     """Ports under which requests and replies meet. A rare protocol's number is its port."""
     source, target = int(np.int64(packet.src_port)), int(np.int64(packet.dst_port))
@@ -50,12 +50,12 @@ def ports_of(packet: Row) -> tuple[int, int]:
     return (identifier if source == ECHO or source == TIMESTAMP else 0), source
 
 
-@step
+@inlined
 def is_opening(packet: Row) -> bool:
     return bool(packet.protocol == p.TCP and packet.flags & (p.SYN | p.ACK) == p.SYN)
 
 
-@step
+@inlined
 def is_over(connection: Row, packet: Row, side: int, now: int) -> bool:
     """Whether the packet begins a new connection between the same ends."""
     lasting = packet.protocol == p.TCP and not is_opening(packet)
@@ -67,7 +67,7 @@ def is_over(connection: Row, packet: Row, side: int, now: int) -> bool:
     return bool(is_opening(packet) and packet.seq != connection.first_seq[CLIENT])
 
 
-@step
+@inlined
 def first_side(packet: Row) -> int:
     """The sender is the client, unless it is plainly a server that was caught mid-stream."""
     midstream = packet.protocol == p.TCP and not packet.flags & p.SYN and packet.payload > 0
@@ -75,7 +75,7 @@ def first_side(packet: Row) -> int:
     return SERVER if midstream and (low < 1024 <= high or low < 10_000 < 32_768 <= high) else CLIENT
 
 
-@step
+@inlined
 def begin(connection: Row, packet: Row, side: int, source: int, target: int, now: int) -> None:
     """Fill a zeroed row from its first packet."""
     if side == CLIENT:
@@ -92,7 +92,7 @@ def begin(connection: Row, packet: Row, side: int, source: int, target: int, now
     connection.state = t.TO_GROUP if packet.marks & p.GROUP else 0
 
 
-@step
+@inlined
 def update(connection: Row, packet: Row, side: int, now: int) -> None:
     connection.last = now
     size = int(np.int64(packet.payload))
@@ -109,7 +109,7 @@ def update(connection: Row, packet: Row, side: int, now: int) -> None:
         _count_message(connection, side, size, now)
 
 
-@step
+@inlined
 def _follow_tcp(connection: Row, packet: Row, side: int) -> int:
     """Follow the handshake and the close. Gives the bytes of data that are not a repeat."""
     flags, state = packet.flags, connection.state
@@ -154,7 +154,7 @@ def _follow_tcp(connection: Row, packet: Row, side: int) -> int:
     return 0 if repeated or flags & p.RST else size
 
 
-@step
+@inlined
 def _count_message(connection: Row, side: int, size: int, now: int) -> None:
     if connection.messages[side] == 0:
         connection.first_size[side] = min(size, 0xFFFF)

@@ -17,7 +17,7 @@ from vedette.features.behaviour.tables import (
     TARGET,
     Tables,
 )
-from vedette.kernels import mix, step
+from vedette.kernels import inlined, mix, prefetch
 from vedette.records.packets import IPV4_MAPPED, Row, Table
 
 Key = tuple[np.uint64, np.uint64, np.uint64, np.uint64, int, int, int]
@@ -28,28 +28,42 @@ _LOWER = np.uint64(0xFFFF_FFFF)
 _ZERO = np.uint64(0)
 
 
-@step
+@inlined
 def first_slot(index: Table, digest: np.uint64) -> int:
     return int(np.int64(digest & _LOWER)) & (len(index) - 1)
 
 
-@step
+@inlined
 def next_slot(index: Table, slot: int) -> int:
     return (slot + 1) & (len(index) - 1)
 
 
-@step
+@inlined
 def row_in(index: Table, slot: int) -> int:
     """The row that a slot names, or -1 if it is empty."""
     return int(np.int64(index[slot] & _LOWER)) - 1
 
 
-@step
+@inlined
+def likely_row(index: Table, digest: np.uint64) -> int:
+    """The first row filed under a hash, or -1, without reading any row: good for prefetching."""
+    slot = first_slot(index, digest)
+    while index[slot] and index[slot] >> _HALF != digest >> _HALF:
+        slot = next_slot(index, slot)
+    return row_in(index, slot)
+
+
+@inlined
+def prefetch_slot(index: Table, digest: np.uint64) -> None:
+    prefetch(index, first_slot(index, digest))
+
+
+@inlined
 def fill(index: Table, slot: int, digest: np.uint64, row: int) -> None:
     index[slot] = digest >> _HALF << _HALF | np.uint64(row + 1)
 
 
-@step
+@inlined
 def insert(index: Table, digest: np.uint64, row: int) -> None:
     slot = first_slot(index, digest)
     while index[slot]:
@@ -57,25 +71,24 @@ def insert(index: Table, digest: np.uint64, row: int) -> None:
     fill(index, slot, digest, row)
 
 
-@step
+@inlined
 def host_digest(keys: Table, hi: np.uint64, lo: np.uint64, extra: int) -> np.uint64:
     return np.uint64(mix(mix(hi ^ keys[0], lo ^ keys[1]) ^ np.uint64(extra), keys[2]))
 
 
-@step
+@inlined
 def connection_digest(keys: Table, ends: Row, protocol: int, source: int, target: int) -> np.uint64:
     """The same from either side. `source` and `target` are ports."""
     one = host_digest(keys, ends.src_hi, ends.src_lo, source << 8 | protocol)
     return one + host_digest(keys, ends.dst_hi, ends.dst_lo, target << 8 | protocol)
 
 
-@step
+@inlined
 def find_connection(
-    tables: Tables, packet: Row, protocol: int, source: int, target: int
-) -> tuple[int, int, np.uint64]:
-    """The slot that names the packet's connection or is free for it, its side, and the hash."""
+    tables: Tables, packet: Row, protocol: int, source: int, target: int, digest: np.uint64
+) -> tuple[int, int]:
+    """The slot that names the packet's connection or is free for it, and the packet's side."""
     index = tables.connection_index
-    digest = connection_digest(tables.keys, packet, protocol, source, target)
     slot = first_slot(index, digest)
     while index[slot]:
         if index[slot] >> _HALF == digest >> _HALF:
@@ -86,22 +99,22 @@ def find_connection(
             server = (known.dst_hi, known.dst_lo, np.int64(known.dst_port))
             if known.protocol == protocol:
                 if _same(sender, client) and _same(receiver, server):
-                    return slot, 0, digest
+                    return slot, 0
                 if _same(sender, server) and _same(receiver, client):
-                    return slot, 1, digest
+                    return slot, 1
         slot = next_slot(index, slot)
-    return slot, 0, digest
+    return slot, 0
 
 
 End = tuple[np.uint64, np.uint64, np.int64]
 
 
-@step
+@inlined
 def _same(one: End, other: End) -> bool:
     return bool(one[0] == other[0] and one[1] == other[1] and one[2] == other[2])
 
 
-@step
+@inlined
 def window_key(kind: int, ends: Row, port: int, protocol: int) -> Key:
     """The key of one kind of window for traffic between the ends; unused parts are zero."""
     src_hi, src_lo, dst_hi, dst_lo = ends.src_hi, ends.src_lo, ends.dst_hi, ends.dst_lo
@@ -118,13 +131,13 @@ def window_key(kind: int, ends: Row, port: int, protocol: int) -> Key:
     return src_hi, src_lo, dst_hi, dst_lo, int(np.int64(port)), protocol, kind
 
 
-@step
+@inlined
 def window_digest(keys: Table, key: Key) -> np.uint64:
     source = host_digest(keys, key[0], key[1], key[4] << 16 | key[5] << 8 | key[6])
     return np.uint64(mix(source ^ key[2], key[3] ^ keys[3]))
 
 
-@step
+@inlined
 def find_window(tables: Tables, key: Key) -> tuple[int, np.uint64]:
     """The slot that names the window or is free for it, and the key's hash."""
     index = tables.window_index
@@ -143,6 +156,6 @@ def find_window(tables: Tables, key: Key) -> tuple[int, np.uint64]:
     return slot, digest
 
 
-@step
+@inlined
 def window_row(tables: Tables, key: Key) -> int:
     return row_in(tables.window_index, find_window(tables, key)[0])

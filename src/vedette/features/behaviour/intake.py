@@ -6,17 +6,27 @@ from vedette.features.behaviour import connections, index, shedding, windows
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import CLIENT, SERVER, Snapshots, Tables
 from vedette.features.behaviour.ticks import DONE, TABLES_FULL, close_ticks, has_room
-from vedette.kernels import kernel, step
+from vedette.kernels import clear, inlined, kernel, prefetch, step
 from vedette.records import packets as p
 from vedette.records.packets import SECOND, Row, Table
 
 # Late packets count as arriving now. A run of very late ones means that the clock was set back.
 _VERY_LATE, _LATE_RUN = 5 * SECOND, 32
+_LOOK_AHEAD = 8
+
+
+@kernel
+def hash_packets(keys: Table, packets: Table, digests: Table) -> None:
+    for number in range(len(packets)):
+        packet = packets[number]
+        source, target = connections.ports_of(packet)
+        protocol = int(np.int64(packet.protocol))
+        digests[number] = index.connection_digest(keys, packet, protocol, source, target)
 
 
 @kernel
 def take_in(
-    tables: Tables, out: Snapshots, packets: Table, until: int, flush: bool
+    tables: Tables, out: Snapshots, packets: Table, digests: Table, until: int, flush: bool
 ) -> tuple[int, int]:
     """Track packets, then move the clock on to `until` or flush.
 
@@ -37,21 +47,36 @@ def take_in(
             meter.now, meter.tick = time, (time // SECOND + 1) * SECOND
         meter.now = max(meter.now, time if not finished else meter.tick - SECOND)
         if not finished:
-            if not _track(tables, packets[taken]):
+            if taken + 2 * _LOOK_AHEAD < len(packets):
+                index.prefetch_slot(tables.connection_index, digests[taken + 2 * _LOOK_AHEAD])
+                _prepare(tables, packets[taken + _LOOK_AHEAD], digests[taken + _LOOK_AHEAD])
+            if not _track(tables, packets[taken], digests[taken]):
                 return taken, TABLES_FULL
             meter.behind = meter.behind + 1 if late and not set_back else 0
     return len(packets), DONE
 
 
-@step
-def _track(tables: Tables, packet: Row) -> bool:
+@inlined
+def _prepare(tables: Tables, packet: Row, digest: np.uint64) -> None:
+    """Start loading what a coming packet will need: waiting for memory is most of the work."""
+    row = index.likely_row(tables.connection_index, digest)
+    if row >= 0:
+        prefetch(tables.connections, row)
+    elif tables.meter[0].now < tables.meter[0].shedding_until:
+        shedding.prefetch_stub(tables, packet)
+    else:
+        windows.prefetch_slots(tables, packet, connections.ports_of(packet)[1])
+
+
+@inlined
+def _track(tables: Tables, packet: Row, digest: np.uint64) -> bool:
     """Account for one packet, unless the tables are full."""
     meter = tables.meter[0]
     if packet.marks & p.QUOTES and _refuse(tables, packet):
         return True
     source, target = connections.ports_of(packet)
     protocol = int(np.int64(packet.protocol))
-    slot, side, digest = index.find_connection(tables, packet, protocol, source, target)
+    slot, side = index.find_connection(tables, packet, protocol, source, target, digest)
     row = index.row_in(tables.connection_index, slot)
     if row < 0 or connections.is_over(tables.connections[row], packet, side, meter.now):
         if not has_room(tables):
@@ -67,6 +92,8 @@ def _track(tables: Tables, packet: Row) -> bool:
         meter.connections += 1
         meter.all_connections += 1
         index.fill(tables.connection_index, slot, digest, row)
+        clear(tables.connections, row)
+        prefetch(tables.connections, row + _LOOK_AHEAD)
         connections.begin(tables.connections[row], packet, side, source, target, meter.now)
         windows.join(tables, row, weight)
 
@@ -88,7 +115,9 @@ def _track(tables: Tables, packet: Row) -> bool:
 def _refuse(tables: Tables, packet: Row) -> bool:
     """Count an ICMP error as the answer to the packet that it quotes, if we saw that one."""
     quoted, protocol = int(np.int64(packet.seq)), int(np.int64(packet.ack))
-    slot, side, _ = index.find_connection(tables, packet, protocol, quoted & 0xFFFF, quoted >> 16)
+    source, target = quoted & 0xFFFF, quoted >> 16
+    digest = index.connection_digest(tables.keys, packet, protocol, source, target)
+    slot, side = index.find_connection(tables, packet, protocol, source, target, digest)
     row = index.row_in(tables.connection_index, slot)
     if row < 0:
         return False

@@ -3,28 +3,28 @@
 import numpy as np
 
 from vedette.features.behaviour.tables import SAMPLE, Tables
-from vedette.kernels import step
+from vedette.kernels import inlined
 from vedette.records.packets import Row, Table
 
 
-@step
+@inlined
 def capacity(count: int) -> int:
     return 0 if count == 0 else 2 if count <= 2 else 8 if count <= 8 else SAMPLE
 
 
-@step
+@inlined
 def length(window: Row, ring: int) -> int:
     return min(int(np.int64(window.ring_count[ring])), SAMPLE)
 
 
-@step
+@inlined
 def member(arena: Table, window: Row, ring: int, position: int) -> int:
     """The connection at a position, counting from the oldest."""
     oldest = int(np.int64(window.ring_count[ring])) - length(window, ring)
     return int(arena[window.ring[ring] + (oldest + position) % SAMPLE])
 
 
-@step
+@inlined
 def append(tables: Tables, window: Row, ring: int, connection: int) -> None:
     count = int(np.int64(window.ring_count[ring]))
     if capacity(count + 1) > capacity(count):

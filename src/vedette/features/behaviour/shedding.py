@@ -11,7 +11,7 @@ from vedette.features.behaviour import index, windows
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.connections import is_opening
 from vedette.features.behaviour.tables import Tables
-from vedette.kernels import step
+from vedette.kernels import inlined, step
 from vedette.records import packets as p
 from vedette.records.packets import SECOND, Row
 
@@ -19,7 +19,7 @@ FLOODED = 8192  # connections to a target, decayed over QUICK seconds: about 3,2
 STRIDE = 64
 
 
-@step
+@inlined
 def weigh(tables: Tables, packet: Row, port: int) -> float:
     """How many connections the one this packet begins should stand for; 0 if it is shed."""
     meter = tables.meter[0]
@@ -44,7 +44,13 @@ def weigh(tables: Tables, packet: Row, port: int) -> float:
     return 0.0
 
 
-@step
+@inlined
+def prefetch_stub(tables: Tables, packet: Row) -> None:
+    digest = index.host_digest(tables.keys, packet.src_hi, packet.src_lo, 0)
+    index.prefetch_slot(tables.stubs, digest)
+
+
+@inlined
 def _note_source(tables: Tables, hi: np.uint64, lo: np.uint64, remember: bool) -> bool:
     """Whether a source has been seen during the flood."""
     digest = index.host_digest(tables.keys, hi, lo, 0)

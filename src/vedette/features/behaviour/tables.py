@@ -96,6 +96,7 @@ CONNECTION = np.dtype(
         ("punctual", "f4"),
         ("replied", "f4"),
         ("prompted", "f4"),
+        ("spare", "i8"),  # makes a row four cache lines exactly
     ],
     align=True,
 )

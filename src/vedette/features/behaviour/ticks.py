@@ -3,17 +3,18 @@
 from vedette.features.behaviour import rings, windows
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import Snapshots, Tables
-from vedette.kernels import step
+from vedette.kernels import inlined, prefetch, step
 from vedette.records.packets import SECOND, Row
 
 DONE, TABLES_FULL, SNAPSHOTS_FULL = 0, 1, 2
+_LOOK_AHEAD = 4
 NEVER = 1 << 62
 # A connection younger than this may still be answered, so it waits for the next judgement.
 SETTLING = SECOND // 4
 _FLOOD_HORIZON, _SERVICE_HORIZON = 30 * SECOND, 600 * SECOND
 
 
-@step
+@inlined
 def has_room(tables: Tables) -> bool:
     """Whether one more connection can be opened, or credited."""
     meter = tables.meter[0]
@@ -36,6 +37,8 @@ def close_ticks(tables: Tables, out: Snapshots, until: int, flush: bool) -> int:
         if not has_room(tables):
             return TABLES_FULL
         meter.touched -= 1
+        if meter.touched >= 3 * _LOOK_AHEAD:
+            _prepare_credit(tables, meter.touched)
         windows.credit(tables, tables.touched[meter.touched])
     while flush or meter.tick <= until:
         next_due, kept, full = NEVER, 0, False
@@ -65,6 +68,17 @@ def close_ticks(tables: Tables, out: Snapshots, until: int, flush: bool) -> int:
         meter.tick = min(next_due, (until // SECOND + 1) * SECOND)
         meter.opened = 0
     return DONE
+
+
+@inlined
+def _prepare_credit(tables: Tables, position: int) -> None:
+    """Three loads lead to a connection's windows, and each is started well before it is needed."""
+    prefetch(tables.connections, tables.touched[position - 3 * _LOOK_AHEAD])
+    coming = tables.connections[tables.touched[position - 2 * _LOOK_AHEAD]]
+    prefetch(tables.windows, coming.conversation)
+    coming = tables.connections[tables.touched[position - _LOOK_AHEAD]]
+    for kind in range(1, t.KINDS):
+        prefetch(tables.windows, tables.windows[coming.conversation].lineage[kind])
 
 
 @step

@@ -8,9 +8,10 @@ import numpy as np
 from vedette.config.detection import DetectionSettings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.collection import collect
-from vedette.features.behaviour.intake import take_in
+from vedette.features.behaviour.intake import hash_packets, take_in
 from vedette.features.behaviour.tables import Snapshots, Tables
 from vedette.features.behaviour.ticks import DONE, TABLES_FULL
+from vedette.kernels import aligned_zeros
 from vedette.records.judgements import Coverage
 from vedette.records.packets import PACKET, Table
 
@@ -30,9 +31,9 @@ class Tracker:
         self._tables = Tables(
             meter=np.zeros(1, t.METER),
             keys=np.frombuffer(bytearray(key or secrets.token_bytes(32)), np.uint64),
-            connections=np.zeros(connections, t.CONNECTION),
+            connections=aligned_zeros(connections, t.CONNECTION),
             connection_index=_index_for(connections),
-            windows=np.zeros(windows, t.WINDOW),
+            windows=aligned_zeros(windows, t.WINDOW),
             window_index=_index_for(windows),
             arena=np.zeros(24 * windows, np.int32),
             touched=np.zeros(connections, np.int32),
@@ -78,9 +79,11 @@ class Tracker:
 
     def _run(self, packets: Table, until: int, *, flush: bool) -> Iterator[Snapshots]:
         meter, out = self._meter, self._out
+        digests = np.empty(len(packets), np.uint64)
+        hash_packets(self._tables.keys, packets, digests)
         while True:
-            taken, status = take_in(self._tables, out, packets, until, flush)
-            packets = packets[taken:]
+            taken, status = take_in(self._tables, out, packets, digests, until, flush)
+            packets, digests = packets[taken:], digests[taken:]
             if status == TABLES_FULL:
                 connections, windows = collect(self._tables)
                 self._shed_connections += connections

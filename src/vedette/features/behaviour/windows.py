@@ -7,7 +7,7 @@ import numpy as np
 from vedette.features.behaviour import index, rings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import CLIENT, SERVER, Tables
-from vedette.kernels import mix, step
+from vedette.kernels import clear, inlined, mix, prefetch, step
 from vedette.records.packets import SECOND, Row
 
 MIN_CONNECTIONS = 6  # in a conversation
@@ -20,10 +20,21 @@ _STANDOUT_BYTES, _STANDOUT_TIME = 8192, 30 * SECOND
 _SCRAMBLE = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 
+@inlined
+def prefetch_slots(tables: Tables, ends: Row, port: int) -> None:
+    for kind in range(t.KINDS):
+        key = index.window_key(kind, ends, port, ends.protocol)
+        index.prefetch_slot(tables.window_index, index.window_digest(tables.keys, key))
+
+
 @step
 def join(tables: Tables, row: int, weight: float) -> None:
     """Add a new connection, which stands for `weight` like it, to its window of every kind."""
     meter, connection = tables.meter[0], tables.connections[row]
+    for kind in range(t.KINDS):
+        key = index.window_key(kind, connection, connection.dst_port, connection.protocol)
+        digest = index.window_digest(tables.keys, key)
+        prefetch(tables.windows, max(index.likely_row(tables.window_index, digest), 0))
     connection.conversation = _obtain(tables, connection, t.CONVERSATION)
     lineage = tables.windows[connection.conversation].lineage
     if tables.windows[connection.conversation].connections == 0:
@@ -45,7 +56,7 @@ def join(tables: Tables, row: int, weight: float) -> None:
             rings.append(tables, window, t.SAMPLED, row)
 
 
-@step
+@inlined
 def _obtain(tables: Tables, connection: Row, kind: int) -> int:
     """The connection's window of one kind: a new one if there is none, or it has lapsed."""
     meter = tables.meter[0]
@@ -57,6 +68,8 @@ def _obtain(tables: Tables, connection: Row, kind: int) -> int:
     row = int(meter.windows)
     meter.windows += 1
     index.fill(tables.window_index, slot, digest, row)
+    clear(tables.windows, row)
+    prefetch(tables.windows, row + 2 * t.KINDS)
     window = tables.windows[row]
     window.src_hi, window.src_lo, window.dst_hi, window.dst_lo = key[0], key[1], key[2], key[3]
     window.port, window.protocol, window.kind = key[4], key[5], key[6]
@@ -65,7 +78,7 @@ def _obtain(tables: Tables, connection: Row, kind: int) -> int:
     return row
 
 
-@step
+@inlined
 def _decay(window: Row, now: int) -> None:
     second = np.uint32(now // SECOND)
     if second != window.second:
@@ -81,7 +94,7 @@ def _decay(window: Row, now: int) -> None:
         window.second = second
 
 
-@step
+@inlined
 def count_connection(window: Row, now: int) -> None:
     _decay(window, now)
     window.last = now
@@ -91,7 +104,7 @@ def count_connection(window: Row, now: int) -> None:
     window.slow_connections += 1
 
 
-@step
+@inlined
 def count_packets(window: Row, packets: int, size: np.float32, now: int) -> None:
     _decay(window, now)
     window.packets += packets
@@ -104,7 +117,7 @@ def count_packets(window: Row, packets: int, size: np.float32, now: int) -> None
     window.second_bytes += size
 
 
-@step
+@inlined
 def credit(tables: Tables, row: int) -> None:
     """Pass what a connection did in this second on to its windows."""
     connection = tables.connections[row]
@@ -134,7 +147,7 @@ def credit(tables: Tables, row: int) -> None:
     connection.new_bytes = 0
 
 
-@step
+@inlined
 def _has_evidence(window: Row) -> bool:
     kind, busy = window.kind, window.quick_packets >= _MIN_QUICK_PACKETS
     if kind == t.CONVERSATION:
@@ -150,7 +163,7 @@ def _has_evidence(window: Row) -> bool:
     return bool(window.fan >= MIN_FAN)
 
 
-@step
+@inlined
 def schedule(tables: Tables, number: int, news: bool) -> None:
     """Judge a window at this tick if it has grown by a good part, and later if it just changed."""
     meter, window = tables.meter[0], tables.windows[number]

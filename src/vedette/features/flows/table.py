@@ -6,13 +6,13 @@ until its place is needed, to pass its direction on to its successor.
 """
 
 import secrets
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from vedette.config.flows import FlowSettings
 from vedette.features.flows.statistics import MICROSECONDS, STATISTICS, add_packet
-from vedette.kernels import inlined, kernel, mix, prefetch
+from vedette.kernels import aligned_zeros, clear, inlined, kernel, mix, prefetch
 from vedette.records.packets import ACK, ARP, FIN, ICMP, ICMPV6, RST, SYN, TCP, UDP, Row, Table
 
 FLOW = np.dtype(
@@ -43,7 +43,6 @@ STRIDE = 1 << 16  # the most packets for one call, and the most closed flows lef
 _SWEEP_PACKETS = 1024
 _LATENESS = 5 * MICROSECONDS
 _LOOK_AHEAD = 8
-_STATISTICS_WORDS = STATISTICS.itemsize // 8
 
 ICMP_PARTNERS = np.full((2, 256), -1, np.int16)
 """For ICMP and ICMPv6, the type that each type asks for or answers, as Community ID pairs them."""
@@ -61,7 +60,6 @@ class FlowTable(NamedTuple):
     flows: Table  # the ring
     buckets: Table  # the number of each bucket's newest flow
     statistics: Table
-    words: Table  # the same memory as `statistics`, to clear a row at once
     free_slots: Table
     state: Table  # one row
 
@@ -75,17 +73,9 @@ def new_table(settings: FlowSettings) -> FlowTable:
     state["activity_timeout"] = round(settings.activity_timeout * MICROSECONDS)
     state["max_flows"] = settings.max_flows
     state["key"] = np.frombuffer(secrets.token_bytes(32), np.uint64)
-    statistics = _aligned(held + 1, STATISTICS)
-    words = statistics.view(np.int64).reshape(len(statistics), -1)
+    statistics = aligned_zeros(held + 1, STATISTICS)
     buckets, free_slots = np.zeros(places, np.int64), np.empty(held, np.uint32)
-    return FlowTable(_aligned(places, FLOW), buckets, statistics, words, free_slots, state)
-
-
-def _aligned(rows: int, row: np.dtype[Any]) -> Table:
-    """An array whose rows start on cache lines."""
-    memory = np.empty(rows * row.itemsize + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + rows * row.itemsize].view(row)
+    return FlowTable(aligned_zeros(places, FLOW), buckets, statistics, free_slots, state)
 
 
 @inlined
@@ -125,9 +115,7 @@ def meter_packets(table: FlowTable, packets: Table, places: Table) -> None:
 
 @inlined
 def prefetch_statistics(table: FlowTable, flow: Row) -> None:
-    first = np.int64(flow.slot) * _STATISTICS_WORDS
-    for word in range(0, _STATISTICS_WORDS, 8):
-        prefetch(table.words, first + word)
+    prefetch(table.statistics, flow.slot)
 
 
 @inlined
@@ -258,8 +246,7 @@ def _allot_statistics(table: FlowTable, flow: Row) -> None:
 @inlined
 def start_statistics(table: FlowTable, flow: Row) -> None:
     """Fill a flow's slot from its first packet. Slot 0 is scratch space for one-packet flows."""
-    for word in range(_STATISTICS_WORDS):
-        table.words[flow.slot, word] = 0
+    clear(table.statistics, flow.slot)
     add_packet(table.statistics[flow.slot], flow, flow.time, flow.state & BEGAN_BACKWARD != 0, 0)
 
 
