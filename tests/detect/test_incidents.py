@@ -105,7 +105,7 @@ def test_full_tables_shed_and_still_detect():
     tiny = DetectionSettings(max_connections=4096, max_windows=4096)
     incidents = incidents_in(*_three_at_once(scenes.syn_flood(100_000, 2500)), settings=tiny)
     assert "syn-flood" in {incident.subtype for incident in incidents}
-    assert max(incident.packets for incident in incidents) == pytest.approx(100_000, rel=0.1)
+    assert max(one.connections for one in incidents) == pytest.approx(100_000, rel=0.1)
 
 
 @pytest.mark.parametrize("attack", [scenes.syn_flood, scenes.port_scan, scenes.guessing])
