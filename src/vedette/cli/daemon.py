@@ -4,12 +4,11 @@ import gc
 import logging
 import os
 import signal
-import socket
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
+from vedette.cli.service import start_logging, tell_systemd
 from vedette.config import load_settings
 from vedette.errors import RefusedError, VedetteError, explain
 from vedette.outputs.listings import notice_line
@@ -23,10 +22,7 @@ log = logging.getLogger("vedette")
 
 
 def run_sensor(sensor: Sensor, config: Path | None) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("vedette: %(message)s"))
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    start_logging()
 
     def stop(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)  # a second one does not wait
@@ -47,7 +43,7 @@ def run_sensor(sensor: Sensor, config: Path | None) -> None:
             names = ", ".join(link.name for link in sensor.status.links)
             mode = "enforcing" if sensor.status.enforcing else "deciding but not enforcing"
             log.info("watching %s, %s blocks; state is in %s", names, mode, sensor.folder.path)
-        _tell_systemd(b"READY=1\nWATCHDOG=1")
+        tell_systemd(b"READY=1\nWATCHDOG=1")
 
     gc.freeze()  # a full collection of everything imported would hold up capture
     sys.setswitchinterval(0.001)  # and so would waiting 5 ms for each turn at the interpreter
@@ -93,10 +89,3 @@ def _reload(sensor: Sensor, config: Path | None) -> None:
         return
     waiting = sensor.reconfigure(settings)
     log.info("read %s again%s", config, f"; a restart applies {', '.join(waiting)}" * bool(waiting))
-
-
-def _tell_systemd(message: bytes) -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
-            place = "\0" + address[1:] if address.startswith("@") else address
-            line.sendto(message, socket.MSG_DONTWAIT, place)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from ipaddress import ip_network
+from math import log2
 from typing import get_args
 
 from vedette.config import Settings
@@ -139,6 +140,11 @@ class RiskModel:
             weight = self.weight(self._areas.get(name, "normal"))
             return roll_up(Level.AREA, name, members, time, parent=_NETWORK, importance=weight)
         return roll_up(Level.NETWORK, _NETWORK, members, time)
+
+    def gravity(self, incident: Incident) -> float:
+        """Ranks incidents by the pressure that they give, which keeps its order as it decays."""
+        weight = SEVERITY_WEIGHTS[incident.severity] * self._danger[incident.family.value]
+        return log2(max(weight * incident.confidence, 1e-9)) + incident.end / self._half_life
 
     def weight(self, importance: str) -> float:
         return self._importance[importance]

@@ -28,6 +28,12 @@ def watch(
         bool, typer.Option("--enforce", help="Apply blocks with nftables, not only record them.")
     ] = False,
     in_json: Annotated[bool, typer.Option("--json", help="Print events as EVE records.")] = False,
+    fleet: Annotated[
+        Path | None,
+        typer.Option(
+            "--fleet", metavar="FILE", help="Join a fleet, by a file from `vedette centre enrol`."
+        ),
+    ] = None,
     model: options.ModelFolder = None,
     config: options.Config = None,
 ) -> None:
@@ -38,6 +44,7 @@ def watch(
     from contextlib import ExitStack, closing
 
     from vedette.cli.daemon import run_sensor, terminal_sink
+    from vedette.cli.extras import needs_extra
     from vedette.cli.reading import announce_compiling, exit_if_damaged, print_warnings
     from vedette.config import load_settings
     from vedette.detect.model import load_model
@@ -48,6 +55,12 @@ def watch(
     from vedette.sensor.feeds import Pipe
 
     settings = load_settings(config)
+    if fleet := fleet or settings.fleet.enrolment:
+        with needs_extra("fleet"):
+            from vedette.fleet.agent.link import Link, named_by
+            from vedette.fleet.enrolment import Enrolment
+        enrolment = Enrolment.read(fleet)
+        settings = named_by(enrolment, settings)
     folder = StateFolder(settings.knowledge.folder(state))
     chosen = load_model(model or settings.detection.model)
     with ExitStack() as stack:
@@ -55,6 +68,8 @@ def watch(
             opening = open_sensor(settings, interfaces, folder, chosen, enforce=enforce)
             sensor = stack.enter_context(opening)
 
+        if fleet:
+            Link(sensor, enrolment, fleet)
         line = eve_writer(settings, [name for name in interfaces if name != "-"])
         sensor.add_sink("standard output", terminal_sink(line if in_json else None))
         for name, sink in open_sinks(settings, line, eve, stack).items():

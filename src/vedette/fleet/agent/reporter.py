@@ -1,0 +1,81 @@
+"""Filling a sensor's spool."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from sqlalchemy import Connection
+
+from vedette.fleet.addresses import is_local
+from vedette.fleet.agent.probes import Probes
+from vedette.fleet.codec import MAX_BYTES, decode, encode
+from vedette.fleet.notices import Verdicts
+from vedette.fleet.reports import Report, messages_of
+from vedette.fleet.verdicts import difference, latest_verdicts
+from vedette.knowledge.history import resource_history
+from vedette.knowledge.journal import Changes
+from vedette.knowledge.memos import find_memo, keep_memo
+from vedette.knowledge.spool import Spool
+from vedette.records.addresses import prefix_set
+from vedette.records.packets import SECOND
+from vedette.sensor.live import Sensor
+
+SUMMARY_SECONDS = 10
+
+_SENT = "verdicts sent"
+
+
+class Reporter:
+    """It is the keeper's recorder, so an incident is spooled if and only if it is stored."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        own, knowledge = sensor.settings.fleet, sensor.settings.knowledge
+        cap = min(own.spool_megabytes, knowledge.max_megabytes / 4)
+        self.spool, self.probes = Spool(sensor.origin, int(cap * 1_000_000)), Probes()
+        self.committed: Callable[[], None] = lambda: None
+        self._sensor = sensor
+        self._measured = time.time_ns()
+        self._packets = 0
+        self._network: object = None
+
+    def record(self, connection: Connection, entries: Sequence[Changes], now: int) -> None:
+        for routine in (False, True):
+            if alike := [entry for entry in entries if entry.routine == routine]:
+                together = Changes(
+                    tuple(event for entry in alike for event in entry.events),
+                    {id: way for entry in alike for id, way in entry.directions.items()},
+                    tuple(block for entry in alike for block in entry.blocks),
+                    tuple(response for entry in alike for response in entry.responses),
+                )
+                for message in messages_of(together):
+                    self.spool.add(connection, message, now, routine=routine)
+
+    def add(self, connection: Connection, report: Report, now: int, routine: bool = False) -> None:
+        if report != Report(1) and len(message := encode(report)) <= MAX_BYTES:
+            self.spool.add(connection, message, now, routine=routine)
+
+    def summarise(self, now: int) -> None:
+        """Spool resource use, probes, local verdicts and any change to the network's settings."""
+        sensor, network = self._sensor, self._sensor.settings.network
+        home = prefix_set(network.home_networks)
+        packets = sum(link.packets for link in sensor.status.links)
+        idle, self._packets = SUMMARY_SECONDS * SECOND * (packets == self._packets), packets
+        probes = self.probes.summary(home.__contains__ if home else is_local, idle)
+        if any(fault.kind == "one-way" for fault in sensor.status.faults):
+            probes = ()
+        with sensor.database.transaction(write=True) as connection:
+            used = resource_history(connection, sensor.origin, self._measured + 1)[:1000]
+            self.add(connection, Report(1, resources=tuple(used), probes=probes), now, routine=True)
+            if network != self._network:
+                self.add(connection, Report(1, network=network.model_dump_json()), now)
+            self._add_verdicts(connection, now)
+        self._measured, self._network = used[-1].time if used else self._measured, network
+        self.committed()
+
+    def _add_verdicts(self, connection: Connection, now: int) -> None:
+        origin = self._sensor.origin
+        memo, latest = find_memo(connection, origin, _SENT), latest_verdicts(connection, origin)
+        added, withdrawn = difference(decode(Verdicts, memo).latest if memo else (), latest)
+        if added or withdrawn:
+            self.add(connection, Report(1, withdrawn=withdrawn), now)
+            self.add(connection, Report(1, verdicts=added), now)
+            keep_memo(connection, origin, _SENT, encode(Verdicts(1, latest)), now)
