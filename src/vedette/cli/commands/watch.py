@@ -44,7 +44,6 @@ def watch(
     from contextlib import ExitStack, closing
 
     from vedette.cli.daemon import run_sensor, terminal_sink
-    from vedette.cli.extras import needs_extra
     from vedette.cli.reading import announce_compiling, exit_if_damaged, print_warnings
     from vedette.config import load_settings
     from vedette.detect.model import load_model
