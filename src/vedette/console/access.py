@@ -19,7 +19,7 @@ READS = ("GET", "HEAD")
 MAX_BODY = 64 << 10
 
 # Each is a route's `openapi_extra`, so what is documented is what is enforced.
-ANYONE: dict[str, Any] = {"x-role": None, "security": []}
+ANYONE: dict[str, Any] = {"x-role": "anyone", "security": []}
 VIEWER, ANALYST, ADMINISTRATOR = ({"x-role": role.value} for role in Role)
 
 Key = Annotated[int, Path(ge=0, lt=2**63)]
@@ -37,16 +37,15 @@ class Failure(BaseModel):
 
 class Guarded(APIRoute):
     @property
-    def role(self) -> str | None:
-        role: str | None = (self.openapi_extra or {}).get("x-role", Role.ADMINISTRATOR)
-        return role
+    def role(self) -> str:
+        return str((self.openapi_extra or {}).get("x-role", Role.ADMINISTRATOR))
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            if role := self.role:
-                await run_in_threadpool(_admit, request, role)
+            if self.role != "anyone":
+                await run_in_threadpool(_admit, request, self.role)
             if self.body_field:
                 length = request.headers.get("content-length")
                 if length is None or "transfer-encoding" in request.headers:

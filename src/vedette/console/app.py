@@ -38,6 +38,7 @@ def make_app(desk: Desk) -> ASGIApp:
         description=_DESCRIPTION,
         openapi_url=None,
         redirect_slashes=False,
+        telemetry={"auto_configure": False},  # searches name hosts: no OTEL_ variable exports them
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.desk = desk
@@ -62,10 +63,14 @@ def _failed(request: Request, error: Exception) -> Response:
             status, detail = 409, str(error)
         case _:
             status, detail = 500, "The console failed. Its standard error says how."
+    visit = visit_of(request)
+    if isinstance(error, VedetteError | OSError) and not visit.user:
+        # The cause may name files and servers.
+        status, detail = 503, "The knowledge base cannot be used, so nobody can be recognised."
     if request.url.path.startswith(API):
         return JSONResponse({"detail": detail}, status, headers)
     template = "login.html" if status == 401 else "failure.html"
-    page = visit_of(request).page(template, status, status=HTTPStatus(status), detail=detail)
+    page = visit.page(template, status, status=HTTPStatus(status), detail=detail)
     page.headers.update(headers)
     return page
 

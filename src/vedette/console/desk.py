@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
@@ -13,11 +13,13 @@ from sqlalchemy import Connection
 
 from vedette.config import Settings
 from vedette.console.logins import Logins
+from vedette.console.slow import SlowAnswers
 from vedette.console.uploads import Uploads
 from vedette.knowledge.audit import Deed, expire_deeds, record_deed
 from vedette.knowledge.database import Database
 from vedette.knowledge.retention import DAY
 from vedette.knowledge.users import User
+from vedette.outputs.views.charts import Axis, Plot
 from vedette.outputs.views.entries import asset_names
 from vedette.outputs.views.pages import environment
 from vedette.records.wording import duration_text
@@ -35,7 +37,7 @@ class Desk:
         self.uploads = Uploads(settings)
         self.pages = environment(Path(__file__).with_name("templates"))
         self.pages.filters["age"] = _age
-        self.kept: dict[object, tuple[float, Any]] = {}  # costly answers, and when they go stale
+        self.traffic: SlowAnswers[tuple[Axis, Plot]] = SlowAnswers()
 
 
 @dataclass(frozen=True, slots=True)

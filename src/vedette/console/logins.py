@@ -14,7 +14,7 @@ from vedette.config.console import ConsoleSettings
 from vedette.knowledge.database import Database
 from vedette.knowledge.users import Role, User, digest_of, find_users, new_token
 
-STARTER = "(start-up token)"  # not a name that a stored user can have
+STARTER = "(owner)"  # not a name that a stored user can have
 _MINUTE = 60
 _MOST_CLIENTS = 10_000
 _SESSIONS_EACH = 20

@@ -1,5 +1,6 @@
 """Listening, with TLS anywhere but on loopback."""
 
+import gc
 import signal
 import socket
 import ssl
@@ -72,6 +73,9 @@ def serve(listener: socket.socket, settings: Settings, database: Database) -> No
     else:
         print("The console is running. Log in with a token from `vedette users`.", file=sys.stderr)
     print(address, flush=True)
+    for name in desk.pages.list_templates():  # or each page's first visit would wait
+        desk.pages.get_template(name)
+    gc.freeze()
     with closing(desk.uploads):
         server.run([listener])
 

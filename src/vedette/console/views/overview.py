@@ -1,8 +1,7 @@
 """Am I under attack, and where?"""
 
-import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fastapi import Response
@@ -28,6 +27,7 @@ SPANS: dict[Span, int] = {"15m": 900, "1h": 3600, "6h": 21_600, "24h": 86_400, "
 _COLUMNS = 240
 _MARKS = 120
 _LISTED = 6
+_PATIENCE = 0.08  # seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +59,9 @@ def overview(visit: Visiting) -> Overview:
 def history(visit: Visiting, span: Span = "1h") -> History:
     """Network risk and traffic in even steps until now. Null is where nothing was measured."""
     axis = axis_over(visit.now - SPANS[span] * SECOND, visit.now, _COLUMNS)
+    added_up = _traffic(visit, axis, span, patience=None)
     with visit.reading() as connection:
-        risk, traffic = _plots(visit, connection, axis, span)
+        risk, traffic = _plots(connection, axis, added_up)
     return History(axis.start, axis.width, list(risk.values), list(traffic.values))
 
 
@@ -78,13 +79,14 @@ def overview_page(visit: Visiting, span: Span | None = None) -> Response:
             span = span or "1h"
             start = end - SPANS[span] * SECOND
         axis = axis_over(start, end, _COLUMNS)
+        traffic = _traffic(visit, axis, span, _PATIENCE)
         marked, sampled = _marked(connection, axis)
         return visit.page(
             "overview-page.html",
             facts=facts,
             sensors=sensors,
             figure=Figure(
-                axis, _plots(visit, connection, axis, span), entries_of(visit, connection, marked)
+                axis, _plots(connection, axis, traffic), entries_of(visit, connection, marked)
             ),
             sampled=sampled,
             entries=entries_of(visit, connection, _listed(connection)),
@@ -114,8 +116,10 @@ def _listed(connection: Connection) -> list[StoredIncident]:
     return list({one.key: one for page in pages for one in page.found}.values())[:_LISTED]
 
 
-def _plots(visit: Visit, connection: Connection, axis: Axis, span: Span | None) -> list[Plot]:
-    traffic = _traffic(visit, connection, axis, span)
+def _plots(connection: Connection, axis: Axis, traffic: Plot | None) -> list[Plot]:
+    if traffic is None:
+        waiting = Plot("traffic", "Packets a second", [None] * axis.columns, "Adding up…")
+        return [replace(waiting, kind="risk", title="Network risk"), waiting]
     widest = next(iter(network_scores(connection)), None)
     changes = activity.network_risk(connection, widest, axis.start, axis.end) if widest else []
     # Risk is known only while traffic is seen. The latest traffic is not stored yet.
@@ -130,16 +134,18 @@ def _plots(visit: Visit, connection: Connection, axis: Axis, span: Span | None) 
     return [Plot("risk", "Network risk", risks), traffic]
 
 
-def _traffic(visit: Visit, connection: Connection, axis: Axis, span: Span | None) -> Plot:
-    """A large fleet's takes long to add up, so an answer serves for twenty times what it cost."""
-    began = time.monotonic()
-    stale, (old_axis, plot) = visit.desk.kept.get(span, (0, (axis, None)))
-    if began >= stale or old_axis.width != axis.width:
-        plot, old_axis = traffic_plot(connection, axis), axis
-        visit.desk.kept[span] = (began + 20 * (time.monotonic() - began), (axis, plot))
-    first = (axis.start - old_axis.start) // axis.width
-    known = dict(enumerate(plot.values))
-    return Plot(plot.kind, plot.title, [known.get(first + n) for n in range(axis.columns)])
+def _traffic(visit: Visit, axis: Axis, span: Span | None, patience: float | None) -> Plot | None:
+    """None while a first answer is being worked out. An earlier one is moved onto this axis."""
+
+    def add_up() -> tuple[Axis, Plot]:
+        with visit.reading() as connection:
+            return axis, traffic_plot(connection, axis)
+
+    answer = visit.desk.traffic.get(span, add_up, patience)
+    if answer is None or answer[0].width != axis.width:
+        return None
+    first, known = (axis.start - answer[0].start) // axis.width, dict(enumerate(answer[1].values))
+    return replace(answer[1], values=[known.get(first + n) for n in range(axis.columns)])
 
 
 def _marked(connection: Connection, axis: Axis) -> tuple[list[StoredIncident], bool]:

@@ -69,6 +69,7 @@ class Plot:
     kind: str  # "traffic" or "risk"
     title: str
     values: Sequence[float | None]
+    absence: str = "Nothing was recorded in this span"  # shown if it is all gaps
 
     @property
     def peak(self) -> float:
