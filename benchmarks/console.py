@@ -18,7 +18,7 @@ from dataclasses import replace
 from ipaddress import IPv4Address
 from pathlib import Path
 
-import httpx
+import httpx2
 from playwright.sync_api import sync_playwright
 from sqlalchemy import func, select
 
@@ -153,7 +153,7 @@ def beat(database):
 def time_views(database, address, token):
     print(f"{'ms: first':>9} {'median':>7} {'worst':>6}  view")
     headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=address, headers=headers, trust_env=False, timeout=60) as client:
+    with httpx2.Client(base_url=address, headers=headers, trust_env=False, timeout=60) as client:
         client.get("/api/v1/session")
         for view in sorted(VIEWS, key=lambda view: "span" in view):
             beat(database)

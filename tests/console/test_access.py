@@ -33,7 +33,9 @@ def test_only_the_login_and_its_assets_are_public():
 
 
 def test_a_viewer_can_change_nothing_but_their_session():
-    changing = {route.path for m, route in ROUTES if m != "GET" and route.role in ("anyone", "viewer")}
+    changing = {
+        route.path for m, route in ROUTES if m != "GET" and route.role in ("anyone", "viewer")
+    }
     assert changing == {"/api/v1/session"}
 
 

@@ -4,7 +4,7 @@ import socket
 import ssl
 import subprocess
 
-import httpx
+import httpx2
 import pytest
 
 from tests.lab import wait_for
@@ -19,7 +19,7 @@ def test_the_start_up_token_is_given_only_until_there_is_an_administrator(serve,
     with serve(*command, stderr=subprocess.PIPE) as first:
         assert first.address.startswith("http://127.0.0.1:")
         starter = first.link.partition("#token=")[2]
-        me = httpx.get(f"{first.address}/api/v1/session", **bearer(starter))
+        me = httpx2.get(f"{first.address}/api/v1/session", **bearer(starter))
         assert me.json()["role"] == "administrator"
         first.process.send_signal(signal.SIGINT)
         assert first.process.wait() == 0
@@ -31,10 +31,10 @@ def test_the_start_up_token_is_given_only_until_there_is_an_administrator(serve,
     assert not any(token.strip().encode() in path.read_bytes() for path in tmp_path.iterdir())
     with serve(*command) as second:
         assert "#" not in second.link
-        assert httpx.get(second.address, **bearer(starter)).status_code == 401
-        assert httpx.get(second.address, **bearer(token)).status_code == 200
+        assert httpx2.get(second.address, **bearer(starter)).status_code == 401
+        assert httpx2.get(second.address, **bearer(token)).status_code == 200
         vedette("users", "remove", "root", "--state", tmp_path, check=True)
-        assert httpx.get(second.address, **bearer(token)).status_code == 401
+        assert httpx2.get(second.address, **bearer(token)).status_code == 401
 
 
 def test_tls_is_served_and_marks_the_cookie(serve, tmp_path):
@@ -44,7 +44,7 @@ def test_tls_is_served_and_marks_the_cookie(serve, tmp_path):
     config = tmp_path / "vedette.toml"
     config.write_text('[console]\nport = 0\ncertificate = "chain.pem"\nkey = "key.pem"\n')
     with serve("console", "--state", tmp_path, "--config", config) as served:
-        answer = httpx.post(
+        answer = httpx2.post(
             f"{served.address}/api/v1/session",
             json={"token": served.link.partition("#token=")[2]},
             verify=ssl.create_default_context(cafile=tmp_path / "chain.pem"),
@@ -77,7 +77,7 @@ def test_what_cannot_be_served_is_named(vedette, tmp_path, settings, cause):
 def test_the_demo_writes_a_report_and_serves_a_watching_sensor(serve, tmp_path):
     with serve("demo", "--console", cwd=tmp_path) as served:
         access = bearer(served.link.partition("#token=")[2])
-        wait_for(lambda: httpx.get(f"{served.address}/api/v1/overview", **access).json()["risk"])
-        assert httpx.get(f"{served.address}/api/v1/incidents", **access).json()["total"] > 0
+        wait_for(lambda: httpx2.get(f"{served.address}/api/v1/overview", **access).json()["risk"])
+        assert httpx2.get(f"{served.address}/api/v1/incidents", **access).json()["total"] > 0
     assert served.process.returncode == 0
     assert "incidents found" in (tmp_path / "vedette-demo.html").read_text()
