@@ -55,7 +55,7 @@ VIEWS = """
 /incidents?family=scan&q=flood /incidents?family=scan&q=flood&sort=packets
 /incidents?family=unknown&severity=1&sensor=sensor-3
 /incidents?q=10.0.0.0/17+10.0.64.0/18+100.64.0.0/14 /incidents?q=10.0.0.0/19+10.0.32.0/19
-""".split()
+"""
 
 
 def made_up(dice, start):
@@ -155,7 +155,7 @@ def time_views(database, address, token):
     headers = {"Authorization": f"Bearer {token}"}
     with httpx2.Client(base_url=address, headers=headers, trust_env=False, timeout=60) as client:
         client.get("/api/v1/session")
-        for view in sorted(VIEWS, key=lambda view: "span" in view):
+        for view in sorted(VIEWS.split(), key=lambda view: "span" in view):
             beat(database)
             times = [
                 1000 * client.get(view).raise_for_status().elapsed.total_seconds() for _ in range(7)

@@ -97,7 +97,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """It fails the test if a script throws, breaks the content security policy or opens an alert."""
+    """It fails the test if a script throws, breaks the security policy or opens an alert."""
     faults = []
     with closing(browser.new_context()) as context:
         opened = context.new_page()

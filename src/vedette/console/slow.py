@@ -1,4 +1,4 @@
-"""Answers that may take long, such as a week of a fleet's traffic, without a page waiting on them."""
+"""Slow answers, such as a week of a fleet's traffic, worked out without a page waiting."""
 
 import threading
 import time
