@@ -25,6 +25,7 @@ _MOST_KEYS = 10_000  # for one case
 _TOGETHER = 30 * SECOND  # attacks that begin this close are one: decoys, or a bombed subnet
 _UPDATE_EVERY = 5 * SECOND
 _ERRORS = COLUMNS.index("icmp_errors")
+_REPLIES = [_ERRORS, COLUMNS.index("opened_by_reset"), COLUMNS.index("opened_by_syn_ack")]
 
 
 @dataclass(slots=True)
@@ -72,12 +73,13 @@ class Grouper:
                 return None  # another side of an attack that already has a name
             lasting, ends = list(unclaimed), []
 
-        if sighting.family is Family.SCAN and self._is_part_of_a_flood(sighting):
+        if self._is_part_of_a_flood(sighting) or self._is_a_victims_reply(sighting):
             return None
 
         # Forged packets draw ICMP errors onto their victim, which are part of the same attack.
         side_effect = [("to", target)] if _is_errors(sighting) else []
         found = [self._by_key.get(key) for key in (sighting.pattern, *lasting, *side_effect)]
+        found.append(self._by_the_same_hands(sighting))
         for key in early:
             entry = self._by_key.get(key)
             if entry and abs(sighting.time - entry.case.detected) <= _TOGETHER:
@@ -97,6 +99,8 @@ class Grouper:
 
     def _is_part_of_a_flood(self, probes: Sighting) -> bool:
         """Each sender in a flood of random ports, or of a whole subnet, looks like a scanner."""
+        if probes.family is not Family.SCAN:
+            return False
         _, target, protocol, port = probes.pattern
         aim = target or ("subnet", _subnet_of(probes))
         entry = self._by_key.get(("flood", protocol, aim))
@@ -104,6 +108,22 @@ class Grouper:
             return False
         flood = entry.case.lead.pattern
         return flood.source is None and flood.port == port
+
+    def _is_a_victims_reply(self, sighting: Sighting) -> bool:
+        """A victim's errors and resets can be a flood or a sweep by their numbers."""
+        entry = self._by_key.get(("to", sighting.pattern.source))
+        replies = sighting.features[_REPLIES].sum() > 0.5
+        return bool(entry and replies and sighting.time <= entry.case.volume.end + _TOGETHER)
+
+    def _by_the_same_hands(self, sighting: Sighting) -> _Open | None:
+        """A request flood that its server stops accepting goes on as a flood of SYNs."""
+        entry = self._by_key.get(("to", sighting.pattern.target))
+        if not (entry and {sighting.family, entry.case.lead.family} <= DENIAL):
+            return None
+        senders = sighting.sample[["src_hi", "src_lo"]].tolist()
+        known = sum(sender in entry.case.sources for sender in senders)
+        alike = entry.case.lead.pattern.protocol == sighting.pattern.protocol
+        return entry if alike and 2 * known > len(senders) else None
 
     def _begin(self, sighting: Sighting) -> _Open:
         entry = _Open(Case(sighting))

@@ -117,7 +117,7 @@ def describe_bursts(sample: Table, f: Row) -> None:
             weight = (c.bursts - 1.0) / intervals
             f.burst_interval += weight * c.interval
             f.burst_jitter += weight * c.interval_drift
-            f.burst_punctual += weight * c.punctual
+            f.burst_punctual += weight * c.punctual * (c.bursts > 2)
             f.burst_packets += weight * c.messages[CLIENT] / c.bursts
             f.burst_request += weight * c.size[CLIENT]
             f.burst_reply += weight * c.size[SERVER]

@@ -11,7 +11,7 @@ from vedette.detect.model import GATE, DetectorManifest, Matrix, Model, Stage, s
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.features.behaviour.tables import KINDS
 from vedette.learn.captures.examples import IGNORED, STAGES, Examples
-from vedette.learn.captures.inputs import SUBTYPE_COLUMNS, inputs_of
+from vedette.learn.captures.inputs import SUBTYPE_INPUTS, inputs_of
 from vedette.records.recordings import TRUTHS
 from vedette.records.taxonomy import DETECTED_FAMILIES, SUBTYPES, Family
 
@@ -29,7 +29,8 @@ _TREES: dict[str, Any] = {
     "force_col_wise": True,
     "verbosity": -1,
 }
-_ROUNDS, _ADAPTING_ROUNDS, _SUBTYPE_ROUNDS = 250, 40, 60
+_ROUNDS, _MINING_ROUNDS, _ADAPTING_ROUNDS, _SUBTYPE_ROUNDS = 250, 80, 40, 40
+_HARD_WEIGHT = 0.1
 _GATE_THRESHOLD = 0.1
 _REHEARSED = 12_000  # simulated rows that go with each stage's real ones
 
@@ -100,7 +101,23 @@ def adapt(ensemble: Ensemble, real: Examples, simulated: Examples, seed: int) ->
 
 
 def taught(examples: Examples, stage: str) -> Examples:
-    return examples[examples.targets[:, STAGES.index(stage)] != IGNORED]
+    return examples[(examples.targets[:, STAGES.index(stage)] != IGNORED) & (examples.weights > 0)]
+
+
+def with_hard_cases(examples: Examples, seed: int) -> Examples:
+    """Bring in the harmless rows, of those held in reserve, that a first fit mistakes for attacks.
+
+    One window in thousands is enough for a false alarm, and thinning would seldom keep it.
+    """
+    reserve = examples[examples.weights == 0]
+    worst = np.zeros(len(reserve))
+    for place, name in enumerate(STAGES):
+        columns, asked = inputs_of(name)[0], reserve.targets[:, place] == 0
+        booster = boost(name, columns, taught(examples, name), seed, rounds=_MINING_ROUNDS)
+        scores = _Scorer(booster)(select(reserve.features[asked], columns))[:, 1]
+        worst[asked] = np.maximum(worst[asked], scores)
+    hard = replace(reserve, weights=np.full(len(reserve), _HARD_WEIGHT, np.float32))[worst > 0.2]
+    return Examples.joined([examples[examples.weights > 0], hard])
 
 
 def boost(
@@ -109,6 +126,7 @@ def boost(
     rows: Examples,
     seed: int,
     start: lightgbm.Booster | None = None,
+    rounds: int | None = None,
 ) -> lightgbm.Booster:
     """Fit the gate or a detector to the rows that teach it, afresh or on top of `start`."""
     directions = dict(zip(*inputs_of(stage), strict=True))
@@ -119,7 +137,8 @@ def boost(
     }
     labels = rows.targets[:, STAGES.index(stage)]
     data = lightgbm.Dataset(select(rows.features, columns), labels, weight=rows.weights)
-    return lightgbm.train(settings, data, _ADAPTING_ROUNDS if start else _ROUNDS, init_model=start)
+    rounds = rounds or (_ADAPTING_ROUNDS if start else _ROUNDS)
+    return lightgbm.train(settings, data, rounds, init_model=start)
 
 
 def _fit_subtypes(family: Family, examples: Examples, seed: int) -> tuple[lightgbm.Booster, Stage]:
@@ -127,10 +146,11 @@ def _fit_subtypes(family: Family, examples: Examples, seed: int) -> tuple[lightg
     rows = examples[examples.targets[:, STAGES.index(family)] == 1]
     labels = [classes.index(TRUTHS[truth]) for truth in rows.truth.tolist()]
     settings = _TREES | {"objective": "multiclass", "num_class": len(classes), "seed": seed}
-    settings |= {"num_leaves": 8, "learning_rate": 0.25, "feature_fraction": 0.5}
-    data = lightgbm.Dataset(select(rows.features, SUBTYPE_COLUMNS), labels, weight=rows.weights)
+    settings |= {"num_leaves": 8, "learning_rate": 0.25, "feature_fraction": 1.0}
+    columns = tuple(SUBTYPE_INPUTS[family].split())
+    data = lightgbm.Dataset(select(rows.features, columns), labels, weight=rows.weights)
     booster = lightgbm.train(settings, data, _SUBTYPE_ROUNDS)
-    return booster, Stage(columns=SUBTYPE_COLUMNS, classes=classes)
+    return booster, Stage(columns=columns, classes=classes)
 
 
 def _normal_ranges(examples: Examples) -> Matrix:

@@ -37,12 +37,18 @@ _PROTOCOLS = {"syn-flood": TCP, "udp-flood": UDP, **dict.fromkeys(REFLECTOR_PORT
 class Capture:
     name: str
     source: str  # captures from one source share a network, so they are held out together
-    credit: str
+    origin: str
+    licence: str
     grade: str  # "clear", "hard" or "benign"
     families: tuple[Family, ...]  # each is a right answer; none if benign
     subtype: str  # empty for behaviour that no subtype covers, which is not trained on
     label: Label | None
     recording: Recording
+
+    @property
+    def teaches(self) -> bool:
+        """Any capture may be scored, but one for academic use only must not shape what ships."""
+        return "academic" not in self.licence and bool(self.subtype or not self.families)
 
 
 def read_corpus(folder: Path) -> list[Capture]:
@@ -58,7 +64,7 @@ def read_corpus(folder: Path) -> list[Capture]:
 
 def _capture(folder: Path, row: dict[str, str]) -> Capture:
     packets = join_packets(Captures(folder / row["file"]))
-    about = (row["file"], row["source"], f"{row['repo']} ({row['licence']})")
+    about = (row["file"], row["source"], row["repo"], row["licence"])
     if row["family"] == "benign":
         return Capture(*about, "benign", (), "", None, Recording.benign(packets))
     names = list(filter(None, (row["family"], row["also_right"])))

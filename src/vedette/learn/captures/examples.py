@@ -57,18 +57,20 @@ class Examples:
             self.features, self.targets, self.truth, self.weights * np.float32(factor)
         )
 
-    def thinned(self, most: int, rng: np.random.Generator) -> Self:
+    def thinned(self, most: int, rng: np.random.Generator, reserve: int = 0) -> Self:
         """At most so many of one recording's rows, shared fairly among truths and kinds of window.
 
         Their weights add up to the root of their number: a long capture counts for more than a
-        short one, but cannot drown it.
+        short one, but cannot drown it. Up to `reserve` more harmless rows follow, with no weight.
         """
         order = rng.permutation(len(self))
         group = self.truth[order].astype(int) * t.KINDS + self.features[order, _KIND].astype(int)
         by_group = np.argsort(group, kind="stable")
         rank = np.arange(len(self)) - np.searchsorted(group[by_group], group[by_group])
-        kept = self[np.sort(order[by_group[np.argsort(rank, kind="stable")[:most]]])]
-        return kept.weighted(max(len(kept), 1) ** -0.5)
+        ranked = order[by_group[np.argsort(rank, kind="stable")]]
+        kept, rest = self[np.sort(ranked[:most])], ranked[most:]
+        spare = self[rest[self.truth[rest] == 0][:reserve]].weighted(0)
+        return self.joined([kept.weighted(max(len(kept), 1) ** -0.5), spare])
 
 
 def room_for(packets: Table) -> DetectionSettings:

@@ -55,8 +55,8 @@ _INPUTS = {
     """,
     Family.SCAN: """
         kind transport +fan connection_rate targets source_ports target_ports target_subnets
-        target_networks port_given_target size_entropy -answered +refused -exchanged -continued
-        -unheard +abandoned -spoke +novel to_group opened_by_syn opened_by_syn_ack
+        target_networks port_given_target +ttl_entropy size_entropy -answered +refused -exchanged
+        -continued -unheard +abandoned -spoke +novel to_group opened_by_syn opened_by_syn_ack
         opened_by_reset +opened_oddly +bare_syn pings icmp_errors to_login to_web to_upkeep
         to_worm +to_low_port to_high_port from_low_port from_amplifier client_packets client_size
     """,
@@ -71,7 +71,18 @@ _INPUTS = {
 _INPUTS_BY_STAGE = {str(family): text.split() for family, text in _INPUTS.items()}
 _INPUTS_BY_STAGE[GATE] = [name for name in COLUMNS if name != "receive_window"]
 
-SUBTYPE_COLUMNS = COLUMNS
+SUBTYPE_INPUTS = {
+    Family.NETWORK_DDOS: "transport fragmented opened_by_syn",
+    Family.REFLECTION_DDOS: "transport reflector",
+    Family.APPLICATION_DDOS: "client_bytes client_size messages_a_turn turns first_request spoke",
+    Family.LOW_RATE_DOS: """
+        transport stalled receive_window first_request client_bytes client_size server_bytes turns
+        messages_a_turn size_changes bursts burst_request burst_request_drift burst_packets
+    """,
+    Family.BOTNET: "kind connections most_bursts",
+    Family.SCAN: "kind targets target_ports",
+    Family.BRUTE_FORCE: "kind targets",
+}
 
 
 def inputs_of(stage: str) -> tuple[tuple[str, ...], list[int]]:

@@ -58,7 +58,7 @@ class Recipe:
     def _examples(self, fold: Sequence[Capture]) -> Iterable[Examples]:
         benign = [capture.recording for capture in fold if not capture.families]
         for capture in fold:
-            if capture.families and not capture.subtype:
+            if not capture.teaches:
                 continue
             rng = np.random.default_rng([self.seed, zlib.crc32(capture.name.encode())])
             recording, weight = capture.recording, _WEIGHTS[capture.grade]

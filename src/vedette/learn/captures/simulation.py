@@ -11,12 +11,13 @@ from vedette.simulate.scenarios import ATTACKS, BENIGN, simulate
 _ROWS_A_RECORDING = 30
 # How many times the usual number of recordings a scenario needs to cover its tools and styles.
 _VARIETY = {
-    "guessing": 6,
-    **dict.fromkeys(("port-scan", "host-sweep", "polling", "request-flood"), 4),
+    **dict.fromkeys(("guessing", "host-sweep"), 6),
+    **dict.fromkeys(("port-scan", "polling", "request-flood"), 4),
     **dict.fromkeys(("syn-flood", "udp-flood", "other", "slow-headers", "scripted-logins"), 3),
     **dict.fromkeys(("beacon-new-connections", "beacon-one-connection", "keep-alive"), 3),
     **dict.fromkeys(("browsing", "peer-to-peer", "media", "monitoring", "dead-server"), 2),
     **dict.fromkeys(("fetching-files", "paced-datagrams", "spreading", "spraying"), 2),
+    **dict.fromkeys(("nat-gateway", "idle-connections", "lookups", "pulsing", "slow-body"), 2),
 }
 
 
@@ -25,12 +26,12 @@ def plan(size: int) -> dict[str, int]:
     return {name: size * _VARIETY.get(name, 1) for name in (*ATTACKS, *BENIGN)}
 
 
-def simulated_examples(recordings: Mapping[str, int]) -> Examples:
+def simulated_examples(recordings: Mapping[str, int], reserve: int = 0) -> Examples:
     parts: list[Examples] = []
     progress.begin("Simulating attacks and their lookalikes")
     for name, count in recordings.items():
         progress.advance(len(parts) / sum(recordings.values()))
         for seed in range(count):
             examples = examples_of(simulate(name, seed))
-            parts.append(examples.thinned(_ROWS_A_RECORDING, np.random.default_rng(seed)))
+            parts.append(examples.thinned(_ROWS_A_RECORDING, np.random.default_rng(seed), reserve))
     return Examples.joined(parts)

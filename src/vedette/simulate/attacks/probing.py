@@ -9,7 +9,7 @@ from vedette.records import packets as p
 from vedette.records.packets import Table
 from vedette.simulate import datagrams, tcp
 from vedette.simulate.dice import Array, Dice
-from vedette.simulate.wire import Calls, Talk, each, emit, together
+from vedette.simulate.wire import FROM_CLIENT, Calls, Talk, each, emit, together
 
 _ORDERS: tuple[Literal["ij", "xy"], ...] = ("ij", "xy")
 _POPULAR = np.array([21, 22, 23, 25, 53, 80, 110, 111, 135, 139, 143, 443, 445, 3306, 3389, 8080])
@@ -19,6 +19,14 @@ _WORM = (23, 23, 23, 2323, 445, 445, 5555, 7547, 37215, 52869, 22, 80, 8080, 135
 
 
 def _probe(dice: Dice, calls: Calls, method: str, is_open: Array, closed: Array) -> Table:
+    packets = _attempt(dice, calls, method, is_open, closed)
+    if method not in ("connect", "arp") and dice.chance(0.3):  # Nmap draws each probe's TTL
+        sent = packets["marks"] & FROM_CLIENT > 0
+        packets["ttl"][sent] = dice.rng.integers(37, 60, sent.sum())
+    return packets
+
+
+def _attempt(dice: Dice, calls: Calls, method: str, is_open: Array, closed: Array) -> Table:
     """Probe by one method. What is neither open nor closed is silent, and may be tried again."""
     count = len(calls)
     if method == "connect":
@@ -103,6 +111,7 @@ def host_sweep(dice: Dice) -> Table:
     if method in ("syn", "ping", "udp") and dice.chance(0.12):
         hosts = dice.strangers(max(count, 200))
     ports = [dice.port(_SWEPT, 0.3) for _ in range(dice.pick((1, 1, 1, 2, 4)))]
+    ports[0] = dice.whole(10_000, 65_535) if dice.chance(0.15) else ports[0]
     host = np.repeat(hosts, len(ports))
     alive = np.repeat(dice.chances(dice.pick((0, 0.02, 0.05, 0.2, 0.5)), len(hosts)), len(ports))
     is_open = alive & dice.chances(dice.between(0, 0.6), len(host))
