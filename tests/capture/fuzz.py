@@ -1,4 +1,4 @@
-"""A seeded mutation fuzzer for the capture readers, the decoder and the flow table.
+"""A seeded mutation fuzzer for the capture readers, the decoder, the flow table and the tracker.
 
     python -m tests.capture.fuzz --frames 100000000 --files 10000000 [--seed N] [CAPTURE...]
 
@@ -19,7 +19,7 @@ import lzma
 import struct
 import tempfile
 from collections import Counter
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numba
@@ -34,8 +34,11 @@ from vedette.capture.decoder import decode_frames
 from vedette.capture.fragments import new_fragments
 from vedette.capture.frames import as_bytes
 from vedette.capture.tally import COUNTS
+from vedette.config.detection import DetectionSettings
 from vedette.config.flows import FlowSettings
 from vedette.errors import VedetteError
+from vedette.features.behaviour.describe import describe
+from vedette.features.behaviour.tracker import Tracker
 from vedette.features.flows.meter import Meter
 from vedette.records.packets import ARP, PACKET, SECOND
 
@@ -173,6 +176,11 @@ def fuzz_frames(count, rng, examples):
     assert payload.sum() == metered["payload"].sum()
     measures = flows[:, 7:83].to_numpy()
     assert np.isfinite(measures).all() and (measures >= 0).all()
+
+    cap = int(rng.choice([4096, 100_000]))
+    tracker = Tracker(DetectionSettings(max_connections=cap, max_windows=cap))
+    for snapshots in chain(tracker.feed(packets), tracker.flush()):
+        assert np.isfinite(describe(snapshots)).all()
     return Counter(decoded=kept, **tally.skipped)
 
 

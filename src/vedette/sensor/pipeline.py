@@ -1,6 +1,8 @@
 """Packets in, incident events out. It does no I/O and reads no clock, so files and links agree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from vedette.records.judgements import Coverage, Findings, Judgements
 from vedette.records.packets import SECOND, Table
 
 _KINDS = tuple(kind.name.lower() for kind in Kind)
+_MOST_AHEAD = 4  # snapshots
 
 
 class Pipeline:
@@ -51,6 +54,22 @@ class Pipeline:
     def feed(self, packets: Table) -> Findings:
         return self._run(self._tracker.feed(packets))
 
+    def stream(self, batches: Iterable[Table]) -> Iterator[Findings]:
+        """Feed each batch, tracking it on another thread while the one before is judged."""
+        waiting: tuple[list[Snapshots], int] | None = None
+        with ThreadPoolExecutor(1, "vedette-track") as pool:
+            for batch in batches:
+                due = self._tracker.feed(batch)
+                tracking = pool.submit(list, islice(due, _MOST_AHEAD))
+                if waiting:
+                    yield self._run(*waiting)
+                ready: list[Snapshots] = tracking.result()
+                waiting = (ready, self._tracker.tick) if len(ready) < _MOST_AHEAD else None
+                if not waiting:
+                    yield self._run(chain(ready, due))
+        if waiting:
+            yield self._run(*waiting)
+
     def advance(self, now: int) -> Findings:
         """Let time pass on a link that has fallen silent."""
         return self._run(self._tracker.advance(now))
@@ -61,14 +80,14 @@ class Pipeline:
         findings.events += self._grouper.close(self._tracker.tick)
         return findings
 
-    def _run(self, due: Iterator[Snapshots]) -> Findings:
+    def _run(self, due: Iterable[Snapshots], tick: int | None = None) -> Findings:
         findings = Findings()
         self._grouper.model = self.model
         findings.events = self._grouper.take(self._judge(due, findings))
-        findings.events += self._grouper.expire(self._tracker.tick - SECOND)
+        findings.events += self._grouper.expire((tick or self._tracker.tick) - SECOND)
         return findings
 
-    def _judge(self, due: Iterator[Snapshots], findings: Findings) -> Iterator[Sighting]:
+    def _judge(self, due: Iterable[Snapshots], findings: Findings) -> Iterator[Sighting]:
         for snapshots in due:
             features = describe(snapshots)
             verdicts = judge(self.model, features, self.path_policy, self.feedback)

@@ -64,5 +64,5 @@ def run_scan(
 
 
 def findings_in(batches: Iterable[Table], pipeline: Pipeline) -> Iterator[Findings]:
-    yield from map(pipeline.feed, batches)
+    yield from pipeline.stream(batches)
     yield pipeline.finish()

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from vedette.features.behaviour import index, rings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import Tables
-from vedette.kernels import kernel
-from vedette.records.packets import SECOND, Table
+from vedette.kernels import inlined, kernel, prefetch
+from vedette.records.packets import SECOND, Row, Table
 
 _RECENT = 120 * SECOND  # forgetting a row this fresh is counted as shedding
+_LOOK_AHEAD = 8
 
 
 def collect(tables: Tables) -> tuple[int, int]:
@@ -39,9 +40,7 @@ def collect(tables: Tables) -> tuple[int, int]:
         tables.window_index.fill(0)
     old_arena = tables.arena[: meter["arena"]].copy()
     shed = _compact(tables, old_arena, new_connection, new_window)
-    # New rows are filled in on the understanding that they start as zeros.
-    connections[meter["connections"] :].view(np.uint8).fill(0)
-    windows[meter["windows"] :].view(np.uint8).fill(0)
+    _file_again(tables)
     return shed
 
 
@@ -100,8 +99,6 @@ def _compact(
                 # A parent holds at least its child's evidence, so only a clock set back loses one.
                 parent = new_window[window.lineage[kind]]
                 window.lineage[kind] = parent if parent >= 0 else new_window[row]
-        key = index.window_key(int(np.int64(window.kind)), window, window.port, window.protocol)
-        index.fill(tables.window_index, *index.find_window(tables, key), meter.windows)
         if window.due:
             entry = tables.pending[meter.pending]
             entry.due, entry.window = window.due, meter.windows
@@ -114,18 +111,55 @@ def _compact(
         if new_connection[row] < 0:
             shed_connections += abs(meter.now - connection.last) < _RECENT
             continue
-        if connection.conversation >= 0:
+        if connection.conversation >= 0 and not connection.stands_in:
             connection.conversation = new_window[connection.conversation]
         if connection.conversation < 0:
             connection.state = (connection.state | t.RETIRED) & ~t.TOUCHED
-        if not connection.state & t.RETIRED:
-            protocol = int(np.int64(connection.protocol))
-            source, target = int(np.int64(connection.src_port)), int(np.int64(connection.dst_port))
-            digest = index.connection_digest(tables.keys, connection, protocol, source, target)
-            index.insert(tables.connection_index, digest, meter.connections)
         if connection.state & t.TOUCHED:
             tables.touched[meter.touched] = meter.connections
             meter.touched += 1
         tables.connections[meter.connections] = connection
         meter.connections += 1
     return shed_connections, shed_windows
+
+
+@kernel
+def _file_again(tables: Tables) -> None:
+    """Fill the emptied indexes. Each row's slots are fetched some rows before they are filled."""
+    meter = tables.meter[0]
+    meter.filed = 0
+    for row in range(meter.windows):
+        coming = tables.windows[min(row + _LOOK_AHEAD, meter.windows - 1)]
+        index.prefetch_slot(tables.window_index, index.window_digest(tables.keys, _key(coming)))
+        slot, digest = index.find_window(tables, _key(tables.windows[row]))
+        meter.filed += tables.window_index[slot] == 0
+        index.fill(tables.window_index, slot, digest, row)
+    for row in range(meter.connections):
+        prefetch(tables.connections, row + 2 * _LOOK_AHEAD)
+        _file(tables, min(row + _LOOK_AHEAD, meter.connections - 1), True)
+        _file(tables, row, False)
+
+
+@inlined
+def _key(window: Row) -> index.Key:
+    return index.window_key(int(np.int64(window.kind)), window, window.port, window.protocol)
+
+
+@inlined
+def _file(tables: Tables, row: int, only_fetch: bool) -> None:
+    connection = tables.connections[row]
+    protocol = int(np.int64(connection.protocol))
+    source, target = int(np.int64(connection.src_port)), int(np.int64(connection.dst_port))
+    digest = index.connection_digest(tables.keys, connection, protocol, source, target)
+    if only_fetch:
+        index.prefetch_slot(tables.connection_index, digest)
+    elif not connection.state & t.RETIRED:
+        index.insert(tables.connection_index, digest, row)
+    for kind in range(t.KINDS):
+        if connection.stands_in >> kind & 1:
+            digest = index.window_digest(tables.keys, index.key_of(kind, connection))
+            if only_fetch:
+                index.prefetch_slot(tables.window_index, digest)
+            else:
+                index.insert(tables.window_index, digest, index.STAND_IN + row)
+                tables.meter[0].filed += 1

@@ -1,7 +1,8 @@
 """Finding connections and windows by key.
 
 An index is an open-addressed array, never more than half full. A slot holds the upper half of the
-key's hash, and the row's number plus one.
+key's hash, and the row's number plus one. In the window index, numbers from `STAND_IN` on are
+those of connections that stand in for windows.
 """
 
 import numpy as np
@@ -23,6 +24,7 @@ from vedette.records.packets import IPV4_MAPPED, Row, Table
 Key = tuple[np.uint64, np.uint64, np.uint64, np.uint64, int, int, int]
 """Source, target, port, protocol and kind."""
 
+STAND_IN = 1 << 30
 _HALF = np.uint64(32)
 _LOWER = np.uint64(0xFFFF_FFFF)
 _ZERO = np.uint64(0)
@@ -138,24 +140,43 @@ def window_digest(keys: Table, key: Key) -> np.uint64:
 
 
 @inlined
+def key_of(kind: int, connection: Row) -> Key:
+    return window_key(kind, connection, connection.dst_port, connection.protocol)
+
+
+@inlined
 def find_window(tables: Tables, key: Key) -> tuple[int, np.uint64]:
-    """The slot that names the window or is free for it, and the key's hash."""
+    """The slot that names the window or its stand-in, or is free for it, and the key's hash."""
     index = tables.window_index
     digest = window_digest(tables.keys, key)
     slot = first_slot(index, digest)
     while index[slot]:
-        if index[slot] >> _HALF == digest >> _HALF:
-            known = tables.windows[row_in(index, slot)]
-            if (
-                (known.src_hi == key[0] and known.src_lo == key[1])
-                and (known.dst_hi == key[2] and known.dst_lo == key[3])
-                and (known.port == key[4] and known.protocol == key[5] and known.kind == key[6])
-            ):
-                break
+        if index[slot] >> _HALF == digest >> _HALF and _names(tables, row_in(index, slot), key):
+            break
         slot = next_slot(index, slot)
     return slot, digest
 
 
 @inlined
+def _names(tables: Tables, row: int, key: Key) -> bool:
+    if row >= STAND_IN:
+        known = key_of(key[6], tables.connections[row - STAND_IN])
+    else:
+        w = tables.windows[row]
+        port, protocol, kind = (
+            int(np.int64(w.port)),
+            int(np.int64(w.protocol)),
+            int(np.int64(w.kind)),
+        )
+        known = w.src_hi, w.src_lo, w.dst_hi, w.dst_lo, port, protocol, kind
+    addresses = (
+        (known[0] ^ key[0]) | (known[1] ^ key[1]) | (known[2] ^ key[2]) | (known[3] ^ key[3])
+    )
+    return bool(not addresses and known[4] == key[4] and known[5] == key[5] and known[6] == key[6])
+
+
+@inlined
 def window_row(tables: Tables, key: Key) -> int:
-    return row_in(tables.window_index, find_window(tables, key)[0])
+    """The window's row, or -1 if there is none or only a stand-in."""
+    row = row_in(tables.window_index, find_window(tables, key)[0])
+    return row if row < STAND_IN else -1

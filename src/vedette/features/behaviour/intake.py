@@ -95,7 +95,11 @@ def _track(tables: Tables, packet: Row, digest: np.uint64) -> bool:
         clear(tables.connections, row)
         prefetch(tables.connections, row + _LOOK_AHEAD)
         connections.begin(tables.connections[row], packet, side, source, target, meter.now)
-        windows.join(tables, row, weight)
+        windows.join(tables, row, weight, packet, side)
+    elif tables.connections[row].stands_in:
+        if not has_room(tables):
+            return False
+        windows.relieve(tables, row, t.CONVERSATION)
 
     connection = tables.connections[row]
     before = connection.state

@@ -35,7 +35,11 @@ def weigh(tables: Tables, packet: Row, port: int) -> float:
     if target.connections % STRIDE == 0:
         return float(STRIDE)
     for kind in (t.SERVICE, t.TARGET, t.SUBNET):
-        number = index.window_row(tables, index.window_key(kind, packet, port, packet.protocol))
+        key = index.window_key(kind, packet, port, packet.protocol)
+        number = index.row_in(tables.window_index, index.find_window(tables, key)[0])
+        if number >= index.STAND_IN:
+            windows.relieve(tables, number - index.STAND_IN, kind)
+            number = tables.meter[0].windows - 1
         if number >= 0:
             window = tables.windows[number]
             windows.count_connection(window, meter.now)

@@ -96,7 +96,8 @@ CONNECTION = np.dtype(
         ("punctual", "f4"),
         ("replied", "f4"),
         ("prompted", "f4"),
-        ("spare", "i8"),  # makes a row four cache lines exactly
+        ("first_length", "u4"),
+        ("stands_in", "u4"),  # a bit for each kind of window; if any, then for the conversation
     ],
     align=True,
 )
@@ -156,6 +157,7 @@ METER = np.dtype(
             "opened",  # connections begun in this second
             "shedding_until",
             *("connections", "windows", "arena", "touched", "pending"),  # rows in use
+            "filed",  # entries in the window index, stand-ins included
             *("snapshots", "members"),
             *("all_connections", "established", "two_way", "shed_packets"),  # running totals
         )
@@ -179,6 +181,7 @@ class Tables(NamedTuple):
     connection_index: Table
     windows: Table
     window_index: Table
+    unkept: Table  # one window row, for the lineage of a conversation that has only a stand-in
     arena: Table  # rings of connection numbers
     touched: Table
     pending: Table

@@ -16,12 +16,13 @@ _FLOOD_HORIZON, _SERVICE_HORIZON = 30 * SECOND, 600 * SECOND
 
 @inlined
 def has_room(tables: Tables) -> bool:
-    """Whether one more connection can be opened, or credited."""
+    """Whether one more connection can be opened, relieved of standing in, or credited."""
     meter = tables.meter[0]
     return bool(
         meter.connections < len(tables.connections)
-        and meter.windows + t.KINDS <= len(tables.windows)
-        and meter.arena + t.KINDS * t.SAMPLE <= len(tables.arena)
+        and meter.windows + 3 * t.KINDS <= len(tables.windows)
+        and meter.filed + 3 * t.KINDS <= len(tables.window_index) // 2
+        and meter.arena + 2 * t.KINDS * t.SAMPLE <= len(tables.arena)
         and meter.pending + t.KINDS <= len(tables.pending)
     )
 

@@ -20,7 +20,7 @@ _SNAPSHOT_WINDOWS, _SNAPSHOT_CONNECTIONS = 4096, 32_768
 
 
 class Tracker:
-    """Each snapshot that a method yields is valid until the next one is asked for.
+    """Methods work as their snapshots are taken, so take them all before calling another.
 
     `key` is 32 bytes for the hashes. Give one only where a flood must be shed the same way twice.
     """
@@ -34,17 +34,14 @@ class Tracker:
             connections=aligned_zeros(connections, t.CONNECTION),
             connection_index=_index_for(connections),
             windows=aligned_zeros(windows, t.WINDOW),
-            window_index=_index_for(windows),
+            window_index=_index_for(windows + 4 * connections),
+            unkept=np.zeros(1, t.WINDOW),
             arena=np.zeros(24 * windows, np.int32),
             touched=np.zeros(connections, np.int32),
             pending=np.zeros(3 * windows, t.PENDING),
             stubs=np.zeros(1 << (4 * windows).bit_length(), np.uint32),
         )
-        self._out = Snapshots(
-            np.empty(_SNAPSHOT_WINDOWS, t.WINDOW),
-            np.empty(_SNAPSHOT_WINDOWS, t.CONTEXT),
-            np.empty(_SNAPSHOT_CONNECTIONS, t.CONNECTION),
-        )
+        self._out = _room_for_snapshots()
         self._meter = self._tables.meter[0]
         # Collecting nothing loads the kernels now, rather than in the middle of a flood.
         self._shed_connections, self._shed_windows = collect(self._tables)
@@ -78,22 +75,30 @@ class Tracker:
         )
 
     def _run(self, packets: Table, until: int, *, flush: bool) -> Iterator[Snapshots]:
-        meter, out = self._meter, self._out
+        meter = self._meter
         digests = np.empty(len(packets), np.uint64)
         hash_packets(self._tables.keys, packets, digests)
         while True:
-            taken, status = take_in(self._tables, out, packets, digests, until, flush)
+            taken, status = take_in(self._tables, self._out, packets, digests, until, flush)
             packets, digests = packets[taken:], digests[taken:]
             if status == TABLES_FULL:
                 connections, windows = collect(self._tables)
                 self._shed_connections += connections
                 self._shed_windows += windows
             elif count := meter["snapshots"]:
-                members = meter["members"]
+                out, members, self._out = self._out, meter["members"], _room_for_snapshots()
                 meter["snapshots"] = meter["members"] = 0
                 yield Snapshots(out.windows[:count], out.context[:count], out.connections[:members])
             if status == DONE:
                 return
+
+
+def _room_for_snapshots() -> Snapshots:
+    return Snapshots(
+        np.empty(_SNAPSHOT_WINDOWS, t.WINDOW),
+        np.empty(_SNAPSHOT_WINDOWS, t.CONTEXT),
+        np.empty(_SNAPSHOT_CONNECTIONS, t.CONNECTION),
+    )
 
 
 def _index_for(rows: int) -> Table:

@@ -28,24 +28,33 @@ def prefetch_slots(tables: Tables, ends: Row, port: int) -> None:
 
 
 @step
-def join(tables: Tables, row: int, weight: float) -> None:
+def join(tables: Tables, row: int, weight: float, packet: Row, side: int) -> None:
     """Add a new connection, which stands for `weight` like it, to its window of every kind."""
     meter, connection = tables.meter[0], tables.connections[row]
     for kind in range(t.KINDS):
-        key = index.window_key(kind, connection, connection.dst_port, connection.protocol)
-        digest = index.window_digest(tables.keys, key)
-        prefetch(tables.windows, max(index.likely_row(tables.window_index, digest), 0))
-    connection.conversation = _obtain(tables, connection, t.CONVERSATION)
-    lineage = tables.windows[connection.conversation].lineage
-    if tables.windows[connection.conversation].connections == 0:
+        digest = index.window_digest(tables.keys, index.key_of(kind, connection))
+        known = index.likely_row(tables.window_index, digest)
+        if known >= index.STAND_IN:
+            prefetch(tables.connections, known - index.STAND_IN)
+        elif known >= 0:
+            prefetch(tables.windows, known)
+    connection.first_length = packet.length
+    plain = side == CLIENT and packet.payload <= _STANDOUT_BYTES
+    number = _obtain(tables, row, t.CONVERSATION, plain)
+    connection.conversation = max(number, 0)
+    lineage = (tables.windows[number] if number >= 0 else tables.unkept[0]).lineage
+    if _is_empty(tables, number):
         connection.state |= t.NOVEL
+        lineage[t.CONVERSATION] = number
+        for kind in range(1, t.KINDS):
+            lineage[kind] = _obtain(tables, row, kind, number < 0)
         for kind in range(t.KINDS):
-            lineage[kind] = _obtain(tables, connection, kind)
-        for kind in range(t.TARGET):
-            tables.windows[lineage[kind]].fan += 1
-        tables.windows[lineage[t.TARGET]].fan += tables.windows[lineage[t.PAIR]].connections == 0
-        tables.windows[lineage[t.SUBNET]].fan += tables.windows[lineage[t.TARGET]].connections == 0
+            if lineage[kind] >= 0:
+                part = lineage[t.PAIR if kind == t.TARGET else t.TARGET]
+                tables.windows[lineage[kind]].fan += kind < t.TARGET or _is_empty(tables, part)
     for kind in range(t.KINDS):
+        if lineage[kind] < 0:
+            continue
         window = tables.windows[lineage[kind]]
         count_connection(window, meter.now)
         # Admit about SAMPLE connections in each span; by count, so that reruns agree.
@@ -57,25 +66,80 @@ def join(tables: Tables, row: int, weight: float) -> None:
 
 
 @inlined
-def _obtain(tables: Tables, connection: Row, kind: int) -> int:
-    """The connection's window of one kind: a new one if there is none, or it has lapsed."""
-    meter = tables.meter[0]
-    key = index.window_key(kind, connection, connection.dst_port, connection.protocol)
+def _is_empty(tables: Tables, number: int) -> bool:
+    return bool(number < 0 or tables.windows[number].connections == 0)
+
+
+@inlined
+def _obtain(tables: Tables, row: int, kind: int, plain: bool) -> int:
+    """A connection's window of one kind: a new one if there is none, or it has lapsed.
+
+    A `plain` connection stands in for a window that never was, and gets -1.
+    """
+    meter, connection = tables.meter[0], tables.connections[row]
+    key = index.key_of(kind, connection)
     slot, digest = index.find_window(tables, key)
-    row = index.row_in(tables.window_index, slot)
-    if row >= 0 and 0 <= meter.now - tables.windows[row].last <= t.MEMORY:
-        return row
-    row = int(meter.windows)
+    number = index.row_in(tables.window_index, slot)
+    if number < 0 and plain:
+        index.fill(tables.window_index, slot, digest, index.STAND_IN + row)
+        connection.stands_in |= 1 << kind
+        meter.filed += 1
+        return -1
+    if number >= index.STAND_IN:
+        relieve(tables, number - index.STAND_IN, kind)
+        slot, digest = index.find_window(tables, key)
+        number = index.row_in(tables.window_index, slot)
+    if number >= 0 and 0 <= meter.now - tables.windows[number].last <= t.MEMORY:
+        return number
+    return _open(tables, key, slot, digest, meter.now)
+
+
+@inlined
+def _open(tables: Tables, key: index.Key, slot: int, digest: np.uint64, now: int) -> int:
+    meter = tables.meter[0]
+    number = int(meter.windows)
     meter.windows += 1
-    index.fill(tables.window_index, slot, digest, row)
-    clear(tables.windows, row)
-    prefetch(tables.windows, row + 2 * t.KINDS)
-    window = tables.windows[row]
+    meter.filed += tables.window_index[slot] == 0
+    index.fill(tables.window_index, slot, digest, number)
+    clear(tables.windows, number)
+    prefetch(tables.windows, number + 2 * t.KINDS)
+    window = tables.windows[number]
     window.src_hi, window.src_lo, window.dst_hi, window.dst_lo = key[0], key[1], key[2], key[3]
     window.port, window.protocol, window.kind = key[4], key[5], key[6]
-    window.first = window.last = meter.now
-    window.second = meter.now // SECOND
-    return row
+    window.first = window.last = now
+    window.second = now // SECOND
+    return number
+
+
+@step
+def relieve(tables: Tables, row: int, wanted: int) -> None:
+    """Give a row to a window that a connection stands in for, just as if it had always had one.
+
+    A conversation needs its whole lineage, so to ask for that kind is to ask for all.
+    """
+    connection, whole = tables.connections[row], wanted == t.CONVERSATION
+    for kind in range(wanted, t.KINDS if whole else wanted + 1):
+        key = index.key_of(kind, connection)
+        slot, digest = index.find_window(tables, key)
+        number = index.row_in(tables.window_index, slot)
+        if number >= index.STAND_IN or number < 0:  # the second, if it has been forgotten
+            owner = number - index.STAND_IN if number >= 0 else row
+            alone = tables.connections[owner]
+            alone.stands_in &= ~(1 << kind)
+            number = _open(tables, key, slot, digest, alone.start)
+            window = tables.windows[number]
+            count_connection(window, alone.start)
+            window.fan = 1
+            rings.append(tables, window, t.SAMPLED, owner)
+            if not alone.state & t.TOUCHED:
+                count_packets(window, 1, np.float32(alone.first_length), alone.start)
+                window.bursts = alone.bursts
+        if kind == t.CONVERSATION:
+            connection.conversation = number
+        if whole:
+            tables.windows[connection.conversation].lineage[kind] = number
+    if whole:
+        connection.stands_in = 0
 
 
 @inlined
@@ -121,7 +185,7 @@ def count_packets(window: Row, packets: int, size: np.float32, now: int) -> None
 def credit(tables: Tables, row: int) -> None:
     """Pass what a connection did in this second on to its windows."""
     connection = tables.connections[row]
-    conversation = tables.windows[connection.conversation]
+    conversation = tables.windows[connection.conversation]  # any row, for a stand-in
     answered = connection.state & (t.ANSWERED | t.ANSWER_CREDITED) == t.ANSWERED
     first_answer = answered and conversation.answers == 0
     grew = not connection.state & t.STANDS_OUT and (
@@ -129,7 +193,9 @@ def credit(tables: Tables, row: int) -> None:
         or connection.last - connection.start > _STANDOUT_TIME
     )
     for kind in range(t.KINDS):
-        number = conversation.lineage[kind]
+        number = _window_of(tables, connection, kind)
+        if number < 0:
+            continue
         window = tables.windows[number]
         count_packets(window, connection.new_packets, connection.new_bytes, connection.last)
         window.last = max(window.last, connection.last)
@@ -145,6 +211,16 @@ def credit(tables: Tables, row: int) -> None:
     connection.state &= ~t.TOUCHED
     connection.new_packets = 0
     connection.new_bytes = 0
+
+
+@inlined
+def _window_of(tables: Tables, connection: Row, kind: int) -> int:
+    """The row of one of a connection's windows, or -1 if it has none."""
+    if not connection.stands_in:
+        return int(np.int64(tables.windows[connection.conversation].lineage[kind]))
+    if connection.stands_in >> kind & 1:
+        return -1
+    return index.window_row(tables, index.key_of(kind, connection))
 
 
 @inlined

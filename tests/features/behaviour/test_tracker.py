@@ -1,0 +1,83 @@
+from itertools import chain
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.wire import START
+from vedette.config.detection import DetectionSettings
+from vedette.detect.model import load_model
+from vedette.features.behaviour import tables as t
+from vedette.features.behaviour.describe import describe
+from vedette.features.behaviour.tracker import Tracker
+from vedette.records import packets as p
+from vedette.sensor.pipeline import Pipeline
+
+KEYS = {
+    t.CONVERSATION: ("src_lo", "dst_lo", "port"),
+    t.SERVICE: ("dst_lo", "port"),
+    t.PAIR: ("src_lo", "dst_lo"),
+    t.SWEEP: ("src_lo", "port"),
+    t.SOURCE: ("src_lo",),
+    t.TARGET: ("dst_lo",),
+}
+
+
+def probes(count, seconds, seed=0):
+    """Datagrams that go one way, between hosts of which a few are common and most are rare."""
+    rng, packets = np.random.default_rng(seed), np.zeros(count, p.PACKET)
+    packets["time"] = START + np.sort(rng.integers(seconds * p.SECOND, size=count))
+    for side, network in (("src", 1 << 24), ("dst", 2 << 24)):
+        packets[f"{side}_lo"] = p.IPV4_MAPPED + network + rng.zipf(1.3, count) % 100_000
+        packets[f"{side}_port"] = rng.zipf(1.5, count) % 65_536
+    packets["protocol"], packets["length"] = p.UDP, rng.integers(60, 1500, count)
+    return packets
+
+
+def snapshots_of(tracker, packets):
+    return chain(tracker.feed(packets), tracker.flush())
+
+
+def test_a_window_counts_the_connection_that_stood_in_for_it():
+    packets = probes(20_000, seconds=100)
+    fields = ["time", "src_lo", "dst_lo", "src_port", "dst_port", "length"]
+    sent = pl.DataFrame({name: packets[name] for name in fields}).rename({"dst_port": "port"})
+    judged = np.concatenate(
+        [s.windows for s in snapshots_of(Tracker(DetectionSettings()), packets)]
+    )
+    for kind, key in KEYS.items():
+        windows = np.random.default_rng(0).choice(judged[judged["kind"] == kind], 20)
+        for window in windows:
+            own = sent.filter(pl.col("time") < window["time"], **{k: window[k] for k in key})
+            connections = own.n_unique(["src_lo", "dst_lo", "src_port", "port"])
+            expected = own["time"][0], connections, len(own), own["length"].sum()
+            assert window[["first", "connections", "packets", "bytes"]].item() == expected
+
+
+@pytest.mark.parametrize("caps", [(4096, 4096), (4096, 50_000), (50_000, 4096)])
+def test_full_tables_stay_consistent(caps):
+    tracker = Tracker(DetectionSettings(max_connections=caps[0], max_windows=caps[1]))
+    packets = probes(100_000, seconds=300)
+    packets["time"][60_000:] -= 200 * p.SECOND  # a clock set back
+    for snapshots in snapshots_of(tracker, packets):
+        assert np.isfinite(describe(snapshots)).all()
+    tables = tracker._tables
+    assert tracker.coverage.shed_connections + tracker.coverage.shed_windows > 0
+    assert np.count_nonzero(tables.window_index) == tables.meter[0]["filed"]
+
+
+def test_streaming_finds_what_feeding_does(monkeypatch):
+    monkeypatch.setattr("vedette.features.behaviour.tracker._SNAPSHOT_WINDOWS", 8)
+    batches = np.split(probes(1500, seconds=100), [100, 110, 120, 1000, 1010, 1490])
+    one, other = (Pipeline(load_model(), DetectionSettings(), updates=False) for _ in range(2))
+    fed, streamed = (
+        [*map(one.feed, batches), one.finish()],
+        [*other.stream(batches), other.finish()],
+    )
+    assert fed[-1].events
+    assert [found.events for found in fed] == [found.events for found in streamed]
+    features = [
+        np.concatenate([judged.features for found in run for judged in found.judgements])
+        for run in (fed, streamed)
+    ]
+    assert np.array_equal(*features)
