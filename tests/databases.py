@@ -5,6 +5,7 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,12 @@ import pytest
 
 @pytest.fixture(scope="session")
 def postgres_server():
+    with running_postgres("-c fsync=off") as home:
+        yield home
+
+
+@contextmanager
+def running_postgres(options=""):
     """The folder of a private server's socket. It listens on no port."""
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
     if programs is None:
@@ -26,10 +33,18 @@ def postgres_server():
             subprocess.run(command, user=user, cwd=home, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "--no-sync", "--auth=trust", "--username=vedette", "--encoding=UTF8")
-        options = f"-c listen_addresses= -c fsync=off -k {home}"
-        run("pg_ctl", "start", "-o", options, "-l", f"{home}/log")
-        yield home
-        run("pg_ctl", "stop", "-m", "immediate")
+        run(
+            "pg_ctl",
+            "start",
+            "-o",
+            f"-c listen_addresses= {options} -k {home}",
+            "-l",
+            f"{home}/log",
+        )
+        try:
+            yield home
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")
 
 
 @pytest.fixture

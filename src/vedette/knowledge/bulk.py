@@ -3,6 +3,7 @@
 PostgreSQL is handed them as one JSON document, which costs a fraction of binding each value. So
 values must be plain: text, numbers, booleans, None, and lists or mappings for a JSON column. Rows
 go in the order of their unique key, so that concurrent writers take their locks in the same order.
+The rows are used up.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,21 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 from pydantic_core import to_json
-from sqlalchemy import (
-    JSON,
-    Column,
-    ColumnElement,
-    Connection,
-    Row,
-    Table,
-    Text,
-    UniqueConstraint,
-    bindparam,
-    cast,
-    column,
-    func,
-    select,
-)
+from sqlalchemy import Column, ColumnElement, Connection, Row, Table, UniqueConstraint, select, text
 
 from vedette.knowledge.database import upsert
 
@@ -71,9 +58,16 @@ def _execute(connection: Connection, insert: Any, rows: Rows) -> Any:
     rows = sorted(rows, key=itemgetter(*_key_of(table)))
     if connection.dialect.name == "sqlite":
         return connection.execute(insert, rows)
-    columns = [column(name, table.c[name].type) for name in rows[0]]
-    document = func.json_to_recordset(cast(bindparam("rows", type_=Text), JSON))
-    source = select(document.table_valued(*columns).render_derived("given", with_types=True))
-    return connection.execute(
-        insert.from_select(list(rows[0]), source), {"rows": to_json(rows).decode()}
-    )
+    kinds = {name: table.c[name].type for name in rows[0]}
+    parts, values = [], {}
+    # JSON inside JSON would be escaped and then read twice, so it goes beside the rest, in lines.
+    for name in [name for name in kinds if table.c[name].info.get("json")]:
+        values[f"all_{name}"] = "\n".join([row.pop(name) for row in rows])
+        parts.append((name, f"unnest(string_to_array(:all_{name}, chr(10)))"))
+        del kinds[name]
+    quote, dialect = connection.dialect.identifier_preparer.quote, connection.dialect
+    shape = ", ".join(f"{quote(name)} {kind.compile(dialect)}" for name, kind in kinds.items())
+    sources = [f"json_to_recordset(CAST(:rows AS json)) AS ({shape})", *(sql for _, sql in parts)]
+    source = select(text("*")).select_from(text(f"ROWS FROM ({', '.join(sources)})"))
+    statement = insert.from_select([*kinds, *(name for name, _ in parts)], source)
+    return connection.execute(statement, {"rows": to_json(rows).decode(), **values})

@@ -1,5 +1,6 @@
 """Storing incidents, exactly once however often they arrive, and finding them again."""
 
+import socket
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +14,6 @@ from vedette.knowledge.database import decoding
 from vedette.knowledge.schema import Origin, incident_hosts, incidents, timelines
 from vedette.records.addresses import Direction, Network
 from vedette.records.incidents import Incident, IncidentEvent, Phase
-from vedette.records.packets import address_halves
 from vedette.records.taxonomy import Family
 
 _CHUNK = 2000
@@ -95,23 +95,13 @@ def _record(connection: Connection, grouped: dict[_Name, list[Seen]], now: int) 
     naming = (column.key, column.id, column.site, column.sensor)
     rows = [_row(*seen[-1], now) for seen in grouped.values()]
     written = replace_rows(connection, incidents, rows, _is_later, naming)
-    changed: dict[tuple[str, ...], int] = {tuple(row[1:]): row.key for row in written}
+    changed: dict[Any, int] = {tuple(row[1:]): row.key for row in written}
     keys = dict(changed)
     if late := grouped.keys() - keys.keys():
         known = select(*naming).where(column.id.in_({name[0] for name in late}))
         keys.update((tuple(row[1:]), row.key) for row in connection.execute(known))
 
-    connection.execute(
-        delete(incident_hosts).where(incident_hosts.c.incident.in_(changed.values()))
-    )
-    hosts = [
-        {"incident": changed[name], "role": role, "address": _sortable(address)}
-        for name, seen in grouped.items()
-        if name in changed
-        for role, addresses in _roles(seen[-1][1].incident)
-        for address in addresses
-    ]
-    add_rows(connection, incident_hosts, hosts)
+    _keep_hosts(connection, {key: grouped[name][-1][1].incident for name, key in changed.items()})
     moments = [
         origin.row(
             now,
@@ -127,6 +117,27 @@ def _record(connection: Connection, grouped: dict[_Name, list[Seen]], now: int) 
         for origin, event, _ in seen
     ]
     add_rows(connection, timelines, moments)
+
+
+def _keep_hosts(connection: Connection, changed: dict[int, Incident]) -> None:
+    """Most updates leave an incident's hosts as they were."""
+    wanted = {
+        (key, _sortable(address), role)
+        for key, incident in changed.items()
+        for role, addresses in _roles(incident)
+        for address in addresses
+    }
+    column = incident_hosts.c
+    known = select(column.incident, column.address, column.role).where(column.incident.in_(changed))
+    held = set(map(tuple, connection.execute(known).all()))
+    if shrunk := {key for key, _, _ in held - wanted}:
+        connection.execute(delete(incident_hosts).where(column.incident.in_(shrunk)))
+    rows = [
+        {"incident": host[0], "address": host[1], "role": host[2]}
+        for host in wanted
+        if host not in held or host[0] in shrunk
+    ]
+    add_rows(connection, incident_hosts, rows)
 
 
 def _is_later(new: Any, old: Any) -> Any:
@@ -231,4 +242,5 @@ def _roles(incident: Incident) -> list[tuple[str, Iterable[str]]]:
 
 
 def _sortable(address: str) -> str:
-    return "{:016x}{:016x}".format(*address_halves(address))
+    mapped = address if ":" in address else f"::ffff:{address}"
+    return socket.inet_pton(socket.AF_INET6, mapped.partition("%")[0]).hex()

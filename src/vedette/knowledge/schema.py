@@ -81,7 +81,7 @@ incidents = origin_table(
     *required(Double, "confidence"),
     *required(Boolean, "open"),
     Column("direction", Text),
-    *required(Text, "body"),  # the whole `Incident` as JSON, with its flows
+    Column("body", Text, nullable=False, info={"json": True}),  # the whole `Incident`, on one line
     UniqueConstraint("id", "site", "sensor"),
     Index(None, "start"),
     Index(None, "end"),

@@ -79,7 +79,8 @@ class Worker:
                     await declare(client, self._home.settings.centre)
                     self._troubles.pop("broker", None)
                     log.info("taking reports from the broker at %s", credentials.addresses[0])
-                    jobs = self._take_reports, self._take_beats, self._lead
+                    lanes = 1 if self._database.embedded else 2  # one reads while the other writes
+                    jobs = *[self._take_reports] * lanes, self._take_beats, self._lead
                     await while_connected(client, *(job(client) for job in jobs))
             except LinkError as error:
                 if time.monotonic() - began > 3:  # its own broker takes a moment to start
