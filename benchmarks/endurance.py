@@ -7,6 +7,7 @@ Nothing is sent on an interface.
 """
 
 import argparse
+import logging
 import random
 import sqlite3
 import tempfile
@@ -22,6 +23,7 @@ from tests.sensors import attacks, crash, lost
 from vedette.config import Settings
 from vedette.detect.model import load_model
 from vedette.knowledge.state import StateFolder
+from vedette.knowledge.windows import window_files
 from vedette.records.health import Link
 from vedette.records.packets import SECOND, Table
 from vedette.respond.host import Host
@@ -58,7 +60,7 @@ class Days:
 
     waiting = 0
 
-    def __init__(self, days: int, folder: Path) -> None:
+    def __init__(self, days: int, folder: StateFolder) -> None:
         self._offices = [office(seed).packets for seed in range(6)]
         self.now = int(self._offices[0]["time"][0]) // HALF_HOUR * HALF_HOUR
         self._start, self._packets, self._folder = self.now, 0, folder
@@ -84,9 +86,9 @@ class Days:
         return packets
 
     def _play(self, days: int) -> Iterator[Delivery]:
-        print("day    packets  CPU ns/packet  memory MB  state MB")
+        print("day    packets  CPU ns/packet  in detection  memory MB  state MB")
         for day in range(days):
-            before, began, memory = self._packets, time.process_time(), 0
+            before, began, memory = self._packets, cpu_seconds(), 0
             for number in range(48 * day, 48 * day + 48):
                 packets = self._half_hour(number)
                 ends = self.now + np.arange(STEP, HALF_HOUR + 1, STEP)
@@ -96,16 +98,25 @@ class Days:
                     yield Delivery(part, self.now)
                 memory = max(memory, psutil.Process().memory_info().rss)
             count = self._packets - before
-            cost = (time.process_time() - began) / count * 1e9
-            stored = sum(path.stat().st_size for path in self._folder.rglob("[!.]*"))
+            whole, detecting = (cpu_seconds() - began) / count * 1e9
+            stored = sum(file.size for file in window_files(self._folder))
+            stored += self._folder.database.stat().st_size
             print(
-                f"{day + 1:3} {count:10,} {cost:14,.0f} {memory / 1e6:10,.0f} {stored / 1e6:9.0f}"
+                f"{day + 1:3} {count:10,} {whole:14,.0f} {detecting:13,.0f} "
+                f"{memory / 1e6:10,.0f} {stored / 1e6:9.0f}"
             )
+
+
+def cpu_seconds() -> Table:
+    """Of the process, and of the detection thread."""
+    return np.array([time.process_time(), time.thread_time()])
 
 
 def week(folder: Path, days: int) -> None:
     """The whole sensor with its default settings, on the traffic's clock."""
-    settings, feed, state = Settings(), Days(days, folder), StateFolder(folder)
+    settings, state = Settings(), StateFolder(folder)
+    feed = Days(days, state)
+    logging.disable()  # the office has silent minutes, and each would be reported
     pipeline = Pipeline(load_model(), settings.detection)
     with state.held():
         sensor = Sensor(
