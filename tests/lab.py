@@ -96,6 +96,12 @@ class Lab:
     def reaches(self, source, target):
         return result(self.traffic("fetch", source=source, target=target, count=1))["served"] == 1
 
+    def tcpdump(self, path):
+        options = ("-i", "wan", "-Z", "root", "-B", 65536, "-s", 200, "--nano", "--immediate-mode")
+        process = self.start("gateway", "tcpdump", *options, "-w", path, stderr=subprocess.PIPE)
+        assert "listening" in process.stderr.readline()
+        return process
+
     def vedette(self, *arguments, through=(), **options):
         return self.run("gateway", *through, sys.executable, "-m", "vedette", *arguments, **options)
 

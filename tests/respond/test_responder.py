@@ -14,7 +14,7 @@ ROUTER = Host(forwards=frozenset({4, 6}))
 
 
 class Firewall:
-    """Holds what it is given, unless it is broken. `test_nftables.py` tests the real one."""
+    """Holds what it is given, unless it is broken. `test_kernel.py` tests the real one."""
 
     rules, broken = 1, False
 

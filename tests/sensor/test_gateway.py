@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 
 from tests.lab import (
     ATTACKER,
@@ -60,9 +59,7 @@ def test_a_flood_is_blocked_through_a_crash_until_it_is_lifted(lab, tmp_path):
 
 def test_live_traffic_and_its_capture_give_the_same_incidents(lab, tmp_path, vedette):
     watch, capture = lab.watch(tmp_path), tmp_path / "same.pcap"
-    options = ("-i", "wan", "-Z", "root", "-B", 65536, "-s", 200, "--nano", "--immediate-mode")
-    tcpdump = lab.start("gateway", "tcpdump", *options, "-w", capture, stderr=subprocess.PIPE)
-    assert "listening" in tcpdump.stderr.readline()
+    tcpdump = lab.tcpdump(capture)
     senders = [
         lab.traffic("fetch", source=ATTACKER6, target=SERVER6, count=1200, rate=400),
         lab.traffic("knock", source=ATTACKER, target=OTHER_SERVER, ports=1000),

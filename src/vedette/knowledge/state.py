@@ -111,7 +111,8 @@ class StateFolder:
 
     def keep_reserve(self) -> None:
         """Set some space aside for incidents, against the day that the disk fills."""
-        if not self._reserve.exists() and self.free_bytes() > 2 * RESERVE_BYTES:
+        whole = self._reserve.exists() and self._reserve.stat().st_size >= RESERVE_BYTES
+        if not whole and self.free_bytes() > 2 * RESERVE_BYTES:
             descriptor = open_private(self._reserve, os.O_WRONLY)
             with suppress(OSError), os.fdopen(descriptor, "wb") as file:
                 file.write(os.urandom(RESERVE_BYTES))  # zeros might be compressed away

@@ -5,6 +5,7 @@ can go first. A file is named after its first and last traffic numbers.
 """
 
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 BENIGN, FLAGGED = "benign", "flagged"
+_NAME = re.compile(r"(0|[1-9][0-9]{0,17})-(0|[1-9][0-9]{0,17})\.parquet")
 _FILE_ROWS = 30_000
 _KEY_FIELDS = ("time", "src_hi", "src_lo", "dst_hi", "dst_lo", "protocol", "port")
 _ROW_FIELDS = ("numbers", "windows", "features", "gate", "scores", "verdicts")
@@ -33,11 +35,15 @@ _ROW_FIELDS = ("numbers", "windows", "features", "gate", "scores", "verdicts")
 
 @dataclass(frozen=True, slots=True)
 class WindowFile:
-    path: Path
+    shelf: Path
     first: int
     last: int
     size: int
     stored: int
+
+    @property
+    def path(self) -> Path:
+        return self.shelf / f"{self.first}-{self.last}.parquet"
 
 
 def thin(judged: Judgements, benign_per_second: int) -> Judgements:
@@ -120,14 +126,12 @@ def window_files(
     """Shelf by shelf, the oldest first."""
     files = []
     for shelf in shelves:
-        found = []
-        for path in (folder.windows / shelf).glob("[0-9]*-[0-9]*.parquet"):
-            try:
-                first, last = map(int, path.stem.split("-"))
-                status = path.stat()
-            except (ValueError, FileNotFoundError):
-                continue
-            found.append(WindowFile(path, first, last, status.st_size, status.st_mtime_ns))
+        found, place = [], folder.windows / shelf
+        for entry in os.scandir(place) if place.is_dir() else ():
+            if named := _NAME.fullmatch(entry.name):
+                with suppress(FileNotFoundError):
+                    status, first, last = entry.stat(), int(named[1]), int(named[2])
+                    found.append(WindowFile(place, first, last, status.st_size, status.st_mtime_ns))
         files += sorted(found, key=lambda file: file.first)
     return files
 

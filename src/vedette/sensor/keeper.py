@@ -29,7 +29,7 @@ from vedette.risk.tracker import MAX_INCIDENTS
 
 Item = TypeVar("Item")
 
-_TIDY_EVERY = 600 * SECOND
+_TIDY_EVERY, _TIDY_RETRY = 3600 * SECOND, 60 * SECOND
 _WINDOWS_WAIT = 300 * SECOND
 _WINDOWS_WAIT_IN_INCIDENT = 20 * SECOND  # someone may be looking at the evidence
 
@@ -112,7 +112,9 @@ class Keeper:
 
     def _step(self, now: int, *, last: bool) -> None:
         with self._attempt("windows"):
-            self._cramped = self._folder.free_bytes() < LOW_SPACE
+            was_cramped, self._cramped = self._cramped, self._folder.free_bytes() < LOW_SPACE
+            if was_cramped and not self._cramped:
+                self._folder.keep_reserve()
             self._store_windows(now, last=last)
         with self._attempt("database"):
             if not self._recovered:
@@ -120,11 +122,11 @@ class Keeper:
             self._store_changes(now, lambda: min(self.journal.entries, 200))
             self._take_orders()
             self._store_history(now)
-        due = abs(now - self._tidied) >= _TIDY_EVERY or self.disk > self._retention.cap
+        pause = _TIDY_RETRY if "retention" in self._troubles else _TIDY_EVERY
+        due = abs(now - self._tidied) >= pause or self.disk > self._retention.cap
         if due and not last:
             self._tidied, self.disk = now, min(self.disk, self._retention.cap)
             with self._attempt("retention"):
-                self._folder.keep_reserve()
                 try:
                     self._retention.expire(now)
                 finally:  # the cap holds even if the archive cannot be written

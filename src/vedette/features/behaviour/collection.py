@@ -16,8 +16,11 @@ _RECENT = 120 * SECOND  # forgetting a row this fresh is counted as shedding
 _LOOK_AHEAD = 8
 
 
-def collect(tables: Tables) -> tuple[int, int]:
-    """Free at least half of every table. Gives the recent connections and windows that went."""
+def collect(tables: Tables, *, halve: bool = True) -> tuple[int, int]:
+    """Free at least half of every table, or only the rows that have lapsed.
+
+    Gives the recent connections and windows that went.
+    """
     meter = tables.meter[0]
     connections = tables.connections[: meter["connections"]]
     windows = tables.windows[: meter["windows"]]
@@ -28,13 +31,14 @@ def collect(tables: Tables) -> tuple[int, int]:
 
     # A large window takes up to two full rings, and any other at most two small ones.
     room = (len(tables.arena) // 2 - 16 * (len(tables.windows) // 2)) // (2 * t.SAMPLE)
-    limit = min(
-        _cutoff(stale_windows, len(tables.windows) // 2), _cutoff(stale_windows[large], room)
-    )
-    new_window = _renumber(stale_windows < limit)
-    new_connection = _renumber(
-        stale_connections < _cutoff(stale_connections, len(tables.connections) // 2)
-    )
+    window_limit = connection_limit = np.inf
+    if halve:
+        window_limit = min(
+            _cutoff(stale_windows, len(tables.windows) // 2), _cutoff(stale_windows[large], room)
+        )
+        connection_limit = _cutoff(stale_connections, len(tables.connections) // 2)
+    new_window = _renumber(stale_windows < window_limit)
+    new_connection = _renumber(stale_connections < connection_limit)
     if len(connections):
         tables.connection_index.fill(0)
         tables.window_index.fill(0)

@@ -13,10 +13,11 @@ from vedette.features.behaviour.tables import Snapshots, Tables
 from vedette.features.behaviour.ticks import DONE, TABLES_FULL
 from vedette.kernels import aligned_zeros
 from vedette.records.judgements import Coverage
-from vedette.records.packets import PACKET, Table
+from vedette.records.packets import PACKET, SECOND, Table
 
 _NO_PACKETS = np.empty(0, PACKET)
 _SNAPSHOT_WINDOWS, _SNAPSHOT_CONNECTIONS = 4096, 32_768
+_HOUR, _LEAST_GROWTH = 3600 * SECOND, 10_000
 
 
 class Tracker:
@@ -45,9 +46,17 @@ class Tracker:
         self._meter = self._tables.meter[0]
         # Collecting nothing loads the kernels now, rather than in the middle of a flood.
         self._shed_connections, self._shed_windows = collect(self._tables)
+        self._sweep_at = self._swept_rows = 0
 
     def feed(self, packets: Table) -> Iterator[Snapshots]:
-        return self._run(packets, 0, flush=False)
+        if len(packets) and not self._sweep_at:
+            self._sweep_at = int(packets["time"][0]) + t.MEMORY
+        while len(packets) and packets["time"][-1] >= self._sweep_at:
+            first = int(np.argmax(packets["time"] >= self._sweep_at))
+            yield from self._run(packets[: first + 1], 0, flush=False)
+            self._sweep(int(packets["time"][first]))
+            packets = packets[first + 1 :]
+        yield from self._run(packets, 0, flush=False)
 
     def advance(self, now: int) -> Iterator[Snapshots]:
         """Let time pass on a link that has fallen silent."""
@@ -73,6 +82,14 @@ class Tracker:
             shed_connections=self._shed_connections,
             shed_windows=self._shed_windows,
         )
+
+    def _sweep(self, now: int) -> None:
+        """Drop lapsed rows hourly, so that memory follows a day's traffic, not the uptime."""
+        self._sweep_at, meter = now + _HOUR, self._meter
+        change = abs(int(meter["connections"] + meter["windows"]) - self._swept_rows)
+        if change >= max(self._swept_rows // 32, _LEAST_GROWTH):
+            collect(self._tables, halve=False)
+            self._swept_rows = int(meter["connections"] + meter["windows"])
 
     def _run(self, packets: Table, until: int, *, flush: bool) -> Iterator[Snapshots]:
         meter = self._meter

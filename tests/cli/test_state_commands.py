@@ -1,0 +1,130 @@
+"""`watch -`, `scan --state` and the commands that read what they leave."""
+
+import json
+import signal
+import socket
+import sqlite3
+from contextlib import closing
+
+import pytest
+from typer.testing import CliRunner
+
+from tests import scenes
+from tests.lab import HOME, wait_for
+from tests.sensors import attacks, pcap_of, piped
+from vedette.cli import app
+from vedette.errors import VedetteError
+from vedette.knowledge.state import StateFolder
+from vedette.records.recordings import Recording
+
+
+def run(*words, status=0):
+    done = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.output
+
+
+def ask(*words):
+    return json.loads(run(*words, "--json"))
+
+
+@pytest.fixture(scope="module")
+def scanned(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scanned")
+    story = [scenes.port_scan(), scenes.guessing(after=60), scenes.syn_flood(after=300)]
+    (folder / "a.pcap").write_bytes(pcap_of(Recording.merged(story)))
+    asset = f'assets = [{{ address = "{scenes.SERVER}", name = "[bold]shop" }}]'
+    (folder / "c.toml").write_text(HOME + asset)
+    for _ in range(2):  # the second changes nothing
+        run("scan", folder / "a.pcap", "--state", folder / "state", "--config", folder / "c.toml")
+    return "--state", folder / "state"
+
+
+@pytest.mark.parametrize(
+    ("options", "subtypes"),
+    [
+        ((), ["syn-flood", "guessing", "port-scan"]),
+        (("--family", "scan"), ["port-scan"]),
+        (("--attacker", scenes.GUESSER), ["guessing"]),
+        (("--since", "2026-01-01 00:04:00 UTC", "--direction", "inbound"), ["syn-flood"]),
+        (("--until", "2026-01-01T01:00:30+01:00", "--target", "192.0.2.0/24"), ["port-scan"]),
+        (("--open",), []),
+    ],
+)
+def test_incidents_are_filtered(scanned, options, subtypes):
+    assert [found["subtype"] for found in ask("incidents", *scanned, *options)] == subtypes
+
+
+@pytest.mark.parametrize("option", ["--family", "--since", "--host", "--severity", "--direction"])
+def test_a_senseless_filter_is_wrong_usage(scanned, option):
+    assert "'nonsense'" in run("incidents", *scanned, option, "nonsense", status=2)
+
+
+def test_a_traffic_number_joins_behaviour_result_and_cost_to_an_incident(scanned):
+    (listed,) = ask("incidents", *scanned, "--family", "syn-flood")
+    full = ask("incidents", listed["id"][:6].upper(), *scanned)
+    window = full["windows"][0]
+    number, used = window["traffic_number"], window["resources"]
+    assert number in full["traffic_numbers"] and window["verdict"] == "network-ddos"
+    assert window["feature.connection_rate"] > 100 and full["samples"]
+    assert used["first_number"] <= number <= used["last_number"]
+    assert (used["packets"], used["span"]) == (5000, 10) and used["seconds"]["gate"] > 0
+    assert str(number) in run("incidents", listed["id"], *scanned)
+    with pytest.raises(VedetteError, match="no incident ffffff"):
+        run("incidents", "ffffff", *scanned)
+
+
+def test_risk_shows_its_parts_and_its_history(scanned):
+    ((host,),) = (picture["hosts"] for picture in ask("risk", *scanned))
+    assert [part["name"] for part in host["parts"]] == ["network-ddos", "brute-force", "scan"]
+    assert f"{scenes.SERVER} ([bold]shop)" in run("risk", *scanned)
+    values = [change["value"] for change in ask("risk", f"{scenes.SERVER}/32", *scanned)]
+    assert values[0] < 0.2 < 0.7 < values[-1] == host["value"]
+    assert sum(ask("risk", "--weights")["danger"]["weights"].values()) == pytest.approx(1)
+
+
+def test_contradictory_judgements_stop_a_scan_before_it_stores_anything(scanned, tmp_path):
+    (tmp_path / "c.toml").write_text(
+        "[risk.importance]\ncritical = {high = 9}\nhigh = {normal = 9}\nnormal = {critical = 9, low = 2}"
+    )
+    capture = scanned[1].with_name("a.pcap")
+    for words in (("config",), ("scan", capture, "--state", tmp_path / "new", "--config")):
+        with pytest.raises(VedetteError, match="fits worst"):
+            run(*words, tmp_path / "c.toml")
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_piped_sensor_from_start_to_stop(tmp_path, monkeypatch):
+    state = ("--state", tmp_path / "state")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(tmp_path / "notify"))
+        systemd.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", str(tmp_path / "notify"))
+        with piped(state[1], "--eve", tmp_path / "eve.json") as sensor:
+            sensor.await_start()
+            assert systemd.recv(100) == b"READY=1\nWATCHDOG=1"
+            sensor.feed(attacks(0, 2))
+            wait_for(lambda: len(ask("blocks", *state)) == 2)
+            assert "healthy" in run("status", "--check", *state)
+            assert "not enforced" in run("blocks", *state)
+            assert scenes.GUESSER in run("unblock", scenes.GUESSER, *state)
+            assert sensor.end(signal.SIGTERM) == 0
+    lines = (tmp_path / "eve.json").read_text().splitlines()
+    assert list(map(json.loads, lines)) == sensor.announced and len(sensor.ids()) == 4
+    assert "not running" in run("status", "--check", *state, status=1)
+    assert "present risk is unknown" in run("risk", *state)
+    run("unblock", "--all", *state)
+    assert [block["state"] for block in ask("blocks", "--all", *state)] == ["lifted"] * 2
+    assert not any(path.stat().st_mode & 0o077 for path in [state[1], *state[1].rglob("*")])
+
+
+def test_a_sensor_leaves_a_later_releases_folder_untouched(scanned, tmp_path, vedette):
+    folder = StateFolder(tmp_path)
+    with folder.held():
+        folder.database.write_bytes(StateFolder(scanned[1]).database.read_bytes())
+    with closing(sqlite3.connect(folder.database)) as connection, connection:
+        connection.execute("UPDATE schema_version SET version_num = '9999'")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    done = vedette("watch", "-", "--state", tmp_path, input="")
+    assert done.returncode == 1 and "from a later Vedette" in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
