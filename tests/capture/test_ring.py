@@ -12,7 +12,7 @@ from tests.lab import ATTACKER, CLIENT, CLIENT6, SERVER, SERVER6, result
 from vedette.capture import Captures
 from vedette.capture.timeline import join
 from vedette.features.flows.meter import Meter
-from vedette.records.packets import TCP, UDP
+from vedette.records.packets import PACKET, TCP, UDP
 
 # It reads nothing until its input closes, so whatever does not fit in the ring is dropped.
 RECORDER = """
@@ -27,7 +27,7 @@ time.sleep(0.3)
 while (packets := ring.read()) is not None:
     batches.append(packets)
 ring.check()
-numpy.save(sys.argv[1], join(batches))
+numpy.save(sys.argv[1], join(batches).view('u1'))
 print(ring.dropped)
 """
 
@@ -59,7 +59,7 @@ def test_a_link_and_its_capture_give_the_same_flows(lab, tmp_path):
     tcpdump.terminate()
     assert "\n0 packets dropped by kernel" in tcpdump.communicate()[1] and not recorder.dropped
 
-    live = flows_of(np.load(tmp_path / "ring.npy"))
+    live = flows_of(np.load(tmp_path / "ring.npy").view(PACKET))
     filed = flows_of(join(list(Captures(tmp_path / "same.pcap"))))
     # The kernel stamps a local sender's TCP anew for each capture, so only UDP's times agree.
     timed = pl.col("^.*(Timestamp|Duration|IAT|/s|Bulk|Active|Idle|Subflow).*$")
@@ -71,5 +71,5 @@ def test_a_link_and_its_capture_give_the_same_flows(lab, tmp_path):
 def test_what_overflows_the_ring_is_counted(lab, tmp_path):
     with recording(lab, tmp_path / "ring.npy", 1) as recorder:
         result(lab.traffic("datagrams", source=CLIENT, target=SERVER, count=8000, rate=50_000))
-    kept = len(np.load(tmp_path / "ring.npy"))
+    kept = len(np.load(tmp_path / "ring.npy").view(PACKET))
     assert kept < 4000 and 8000 <= kept + recorder.dropped < 8200

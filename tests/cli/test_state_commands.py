@@ -35,7 +35,7 @@ def scanned(tmp_path_factory):
     (folder / "a.pcap").write_bytes(pcap_of(Recording.merged(story)))
     asset = f'assets = [{{ address = "{scenes.SERVER}", name = "[bold]shop" }}]'
     (folder / "c.toml").write_text(HOME + asset)
-    for _ in range(2):  # the second changes nothing
+    for _ in range(2):  # the second adds no incident
         run("scan", folder / "a.pcap", "--state", folder / "state", "--config", folder / "c.toml")
     return "--state", folder / "state"
 
@@ -85,7 +85,8 @@ def test_risk_shows_its_parts_and_its_history(scanned):
 
 def test_contradictory_judgements_stop_a_scan_before_it_stores_anything(scanned, tmp_path):
     (tmp_path / "c.toml").write_text(
-        "[risk.importance]\ncritical = {high = 9}\nhigh = {normal = 9}\nnormal = {critical = 9, low = 2}"
+        "[risk.importance]\ncritical = {high = 9}\nhigh = {normal = 9}\n"
+        "normal = {critical = 9, low = 2}"
     )
     capture = scanned[1].with_name("a.pcap")
     for words in (("config",), ("scan", capture, "--state", tmp_path / "new", "--config")):

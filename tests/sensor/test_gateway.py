@@ -73,7 +73,7 @@ def test_live_traffic_and_its_capture_give_the_same_incidents(lab, tmp_path, ved
     assert "\n0 packets dropped by kernel" in tcpdump.communicate()[1]
 
     # The kernel stamps a local sender's TCP anew for each capture, under a microsecond apart.
-    keys = ("subtype", "detected", "attackers", "targets", "connections", "packets", "bytes")
+    keys = ("subtype", "detected", "attacker_count", "targets", "connections", "packets", "bytes")
     live = sorted([incident[key] for key in keys] for incident in watch.ask("incidents"))
     vedette("scan", capture, "--state", tmp_path / "scanned", check=True)
     scanned = json.loads(vedette("incidents", "--state", tmp_path / "scanned", "--json").stdout)

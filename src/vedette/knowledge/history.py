@@ -93,7 +93,8 @@ def record_resources(
 def record_all_resources(
     connection: Connection, samples: Iterable[tuple[Origin, Resources]], now: int
 ) -> None:
-    add_rows(connection, resources, [origin.row(now, **asdict(one)) for origin, one in samples])
+    """A capture that is scanned again has new traffic numbers, so the latest row counts."""
+    replace_rows(connection, resources, [origin.row(now, **asdict(one)) for origin, one in samples])
 
 
 def resource_history(
