@@ -138,6 +138,7 @@ def test_a_false_verdict_lifts_and_silences_until_it_is_withdrawn(either_console
     dossier = client.get(path).json()
     assert (dossier["verdict"]["ruling"], dossier["blocks"][0]["state"]) == ("false", "lifting")
     assert orders(console) == [("lift", "analyst")]
+    assert "Suspicious activity: 1 open incident" in client.get("/").text  # the beacon alone
     assert client.post(f"{path}/blocks").status_code == 409
     assert client.get("/api/v1/incidents?verdict=false").json()["total"] == 1
     assert len(client.get("/api/v1/silences").json()) == 1

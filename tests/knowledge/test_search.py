@@ -32,7 +32,7 @@ def fill(connection, dice):
         events = [event(one, dice.choice([Phase.START, Phase.END])) for one in made]
         record_events(connection, Origin("site", sensor), events, {}, T0)
     everything = find_incidents(connection, Query(), limit=None)
-    rulings = {one.key: dice.choice(list(Judged)) for one in everything}
+    rulings = {one.key: dice.choice([Judged.TRUE, Judged.FALSE, Judged.NONE]) for one in everything}
     for one in everything:
         if (ruling := rulings[one.key]) is not Judged.NONE:
             give_verdict(connection, one, ruling is Judged.TRUE, None, "", "me", T0)
@@ -74,7 +74,8 @@ def plainly(connection, wanted, rulings):
         stored
         for stored in find_incidents(connection, wanted.query, limit=None)
         if all(means(term, stored.incident) for term in wanted.terms)
-        and wanted.judged in (None, rulings[stored.key])
+        and wanted.judged
+        in (None, ruling := rulings[stored.key], ruling != "false" and "not-false")
     ]
     return [stored.key for stored in sorted(matching, key=place, reverse=wanted.descending)]
 

@@ -58,6 +58,7 @@ class Judged(StrEnum):
     TRUE = "true"
     FALSE = "false"
     NONE = "none"
+    NOT_FALSE = "not-false"
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,8 +137,9 @@ def sample_incidents(
 
 
 def count_open(connection: Connection) -> dict[int, int]:
-    """By severity."""
-    counts = select(_column.severity, func.count()).where(_column.open.is_(True))
+    """By severity, without false alarms."""
+    counts = select(_column.severity, func.count()).where(_column.open)
+    counts = counts.where(_is_judged(Judged.NOT_FALSE))
     return dict.fromkeys(SEVERITIES, 0) | dict(
         connection.execute(counts.group_by(_column.severity)).all()
     )
@@ -152,10 +154,7 @@ def _plan(connection: Connection, search: Search) -> tuple[list[ColumnElement[bo
     """The tests that an incident must pass, and the keys of a few that include all that do."""
     tests = conditions_of(search.query)
     if search.judged:
-        judged = _judged(search.judged)
-        tests.append(
-            _column.key.not_in(judged) if search.judged is Judged.NONE else _column.key.in_(judged)
-        )
+        tests.append(_is_judged(search.judged))
     candidates = list(_indexed(search))
     for term in search.terms:
         meanings, sources = _meanings(connection, term)
@@ -197,13 +196,19 @@ def _meanings(
     return tests, sources
 
 
-def _judged(judged: Judged) -> Select[Any]:
+def _is_judged(judged: Judged) -> ColumnElement[bool]:
+    if judged in (Judged.TRUE, Judged.FALSE):
+        return _column.key.in_(_judged(judged))
+    return _column.key.not_in(_judged(Judged.FALSE if judged is Judged.NOT_FALSE else None))
+
+
+def _judged(judged: Judged | None) -> Select[Any]:
     """The keys of incidents with this verdict, or with any."""
     other = incidents.alias()
     same = [other.c[name] == verdicts.c[name] for name in ("site", "sensor")]
     key = select(other.c.key).where(other.c.id == verdicts.c.incident, *same).scalar_subquery()
     keys = select(func.coalesce(key, 0)).select_from(verdicts)
-    return keys if judged is Judged.NONE else keys.where(verdicts.c.ruling == judged.value)
+    return keys if judged is None else keys.where(verdicts.c.ruling == judged.value)
 
 
 def _within(connection: Connection, keys: _Keys, most: int) -> bool:

@@ -14,7 +14,14 @@ from vedette.console.views.risk import Ranked, network_scores
 from vedette.console.views.sensors import SILENT_AFTER, Condition, SensorHealth, read_sensors
 from vedette.knowledge import activity
 from vedette.knowledge.incidents import Query, StoredIncident
-from vedette.knowledge.search import Search, Sort, count_open, sample_incidents, search_incidents
+from vedette.knowledge.search import (
+    Judged,
+    Search,
+    Sort,
+    count_open,
+    sample_incidents,
+    search_incidents,
+)
 from vedette.knowledge.standings import find_standings
 from vedette.outputs.views.charts import Axis, Figure, Plot, held
 from vedette.records.packets import SECOND
@@ -34,7 +41,7 @@ _PATIENCE = 0.08  # seconds
 class Overview:
     risk: float | None  # None while no sensor is watching
     last_risk: float | None  # the latest that was stored
-    open_incidents: dict[int, int]  # by severity
+    open_incidents: dict[int, int]  # by severity, without false alarms
     active_blocks: int
     sensors: dict[Condition, int]
     hosts: list[Ranked]  # the most at risk
@@ -111,7 +118,7 @@ def _read(connection: Connection, sensors: list[SensorHealth], now: int) -> Over
 
 def _listed(connection: Connection) -> list[StoredIncident]:
     """The worst open incidents, and the latest in whatever room is left."""
-    searches = (Search(Query(open=True), sort=Sort.SEVERITY), Search())
+    searches = (Search(Query(open=True), judged=Judged.NOT_FALSE, sort=Sort.SEVERITY), Search())
     pages = [search_incidents(connection, search, _LISTED, count=False) for search in searches]
     return list({one.key: one for page in pages for one in page.found}.values())[:_LISTED]
 
