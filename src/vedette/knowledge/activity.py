@@ -113,6 +113,9 @@ def count_standings(connection: Connection, origin: Origin) -> Counter[tuple[Lev
     return Counter({(Level(level), parent): count for level, parent, count in rows})
 
 
-def count_active_blocks(connection: Connection, now: int) -> int:
-    active = select(func.count()).where(blocks.c.expires > now, blocks.c.lifted.is_(None))
-    return connection.execute(active).scalar_one()
+def count_active_blocks(connection: Connection, now: int) -> tuple[int, int]:
+    """All of them, and those that are enforced."""
+    counts = select(func.count(), func.count().filter(blocks.c.enforced))
+    counts = counts.where(blocks.c.expires > now, blocks.c.lifted.is_(None))
+    active, enforced = connection.execute(counts).one()
+    return active, enforced

@@ -51,6 +51,9 @@ class Stretches:
     def share_out(self, whole: Resources) -> list[Resources]:
         """Each stretch has the whole scan's CPU and memory, and its windows' share of the time."""
         windows = sum(stretch.windows for stretch in self._stretches.values()) or 1
+        first, last = min(self._stretches, default=0), max(self._stretches, default=0)
+        if last - first < 2 * MAX_STRETCHES:  # a lull was seen, unlike a time with no row
+            self._stretches = {n: _Stretch() for n in range(first, last)} | self._stretches
         return [
             replace(
                 whole,

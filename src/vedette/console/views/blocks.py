@@ -104,7 +104,7 @@ def revoke_silence(visit: Visiting, key: Key) -> Done:
 def blocks_page(visit: Visiting, show: Shown = "active", page: PageNumber = 1) -> Response:
     blocks = _read(visit, show, page)
     with visit.reading() as connection:
-        active = count_active_blocks(connection, visit.now)
+        active, _ = count_active_blocks(connection, visit.now)
     return visit.page(
         "blocks.html",
         blocks=blocks[:ROWS],

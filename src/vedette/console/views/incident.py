@@ -207,7 +207,10 @@ def _own_traffic(dossier: Dossier, axis: Axis) -> Plot:
     totals = np.maximum.accumulate([0, *(m.packets for m in during), incident.packets])
     edges = np.arange(axis.columns + 1) * float(axis.width)
     counts = np.diff(np.interp(edges, [time - axis.start for time in times], totals))
-    return Plot("traffic", "Its packets a second", (counts * SECOND / axis.width).tolist())
+    # What an open incident does after its latest packet is not known yet.
+    known = np.diff(np.minimum(edges, times[-1] - axis.start) if dossier.stored.open else edges)
+    rates = [float(n * SECOND / t) if t else None for n, t in zip(counts, known, strict=True)]
+    return Plot("traffic", "Its packets a second", rates)
 
 
 def _happenings(dossier: Dossier) -> list[Milestone]:

@@ -34,6 +34,7 @@ SPANS: dict[Span, int] = {"15m": 900, "1h": 3600, "6h": 21_600, "24h": 86_400, "
 _COLUMNS = 240
 _MARKS = 120
 _LISTED = 6
+_SHORTEST = 300 * SECOND  # of a chart that is fitted to what there is
 _PATIENCE = 0.08  # seconds
 
 
@@ -43,6 +44,7 @@ class Overview:
     last_risk: float | None  # the latest that was stored
     open_incidents: dict[int, int]  # by severity, without false alarms
     active_blocks: int
+    enforced_blocks: int  # the rest stop nothing
     sensors: dict[Condition, int]
     hosts: list[Ranked]  # the most at risk
 
@@ -79,13 +81,13 @@ def overview_page(visit: Visiting, span: Span | None = None) -> Response:
         facts = _read(connection, sensors, visit.now)
         recorded = activity.recorded_span(connection)
         # Stored scans have no present, so their chart ends where they do.
-        first, end = recorded if recorded and not sensors else (0, visit.now)
-        if span is None and first:
-            start = max(first, end - SPANS["7d"] * SECOND)
-        else:
-            span = span or "1h"
-            start = end - SPANS[span] * SECOND
-        axis = axis_over(start, end, _COLUMNS)
+        stored_until = recorded[1] if recorded and not sensors else None
+        end = stored_until or visit.now
+        length = end - recorded[0] if recorded else SPANS["1h"] * SECOND
+        if span is None and length >= SPANS["7d" if stored_until else "1h"] * SECOND:
+            span = "7d" if stored_until else "1h"
+        length = SPANS[span] * SECOND if span else max(length, _SHORTEST)
+        axis = axis_over(end - length, end, _COLUMNS)
         traffic = _traffic(visit, axis, span, _PATIENCE)
         marked, sampled = _marked(connection, axis)
         return visit.page(
@@ -99,18 +101,20 @@ def overview_page(visit: Visiting, span: Span | None = None) -> Response:
             entries=entries_of(visit, connection, _listed(connection)),
             spans=SPANS,
             span=span,
-            stored_until=end if first else None,
+            stored_until=stored_until,
         )
 
 
 def _read(connection: Connection, sensors: list[SensorHealth], now: int) -> Overview:
     last = next((score.value for score in network_scores(connection).values()), None)
     hosts = find_standings(connection, level=Level.HOST, limit=_LISTED + 2)
+    active, enforced = activity.count_active_blocks(connection, now)
     return Overview(
         risk=(last or 0.0) if any(sensor.watching for sensor in sensors) else None,
         last_risk=last,
         open_incidents=count_open(connection),
-        active_blocks=activity.count_active_blocks(connection, now),
+        active_blocks=active,
+        enforced_blocks=enforced,
         sensors=dict.fromkeys(Condition, 0) | Counter(sensor.condition for sensor in sensors),
         hosts=[Ranked(origin.site, origin.sensor, score) for origin, score in hosts],
     )
