@@ -25,6 +25,10 @@ Data = Annotated[
     ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="DIR", help="A model made by `vedette train`.")]
+NewModel = Annotated[
+    Path, typer.Option("--output", "-o", metavar="DIR", help="The model folder to write.")
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="For all random choices.")]
 LabelColumn = Annotated[
     str | None,
     typer.Option("--label", metavar="COLUMN", help="The column of labels, if its name is unusual."),
@@ -51,11 +55,11 @@ Report = Annotated[
 def showing_progress(first: str, *, quiet_in_logs: bool = False) -> Iterator[None]:
     """Show each stage on standard error: a bar on a terminal, and otherwise a line."""
     if not sys.stderr.isatty():
-        said = [""]
+        said: set[str] = set()
 
         def say(stage: str | None, _: float) -> None:
-            if stage and stage != said[0] and not quiet_in_logs:
-                said[0] = stage
+            if stage and stage not in said and not quiet_in_logs:
+                said.add(stage)
                 print(f"{printable(stage)}...", file=sys.stderr)
 
         with progress.listening(say):

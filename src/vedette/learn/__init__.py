@@ -2,7 +2,8 @@
 
 - `tables` reads files, `splits` divides rows, and `encoding` turns columns into a matrix.
 - `cleaning`, `selection`, `boosting`, `neural` and `hierarchy` hold the estimators; `methods`
-  names them. `training` fits one and `export` converts it, which gives a `model`.
+  names them. `training` fits one and `export` converts it, which gives a `model`, and
+  `adapting` lets a saved PPO detector go on learning.
 - `evaluation` scores a model by `metrics`; `reproduce` reruns the papers.
 
 Names are imported when first used. Reading, predicting and scoring need no training library, and
@@ -13,6 +14,7 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
+    "adapting": ["adapt"],
     "boosting": ["BoostedDetector"],
     "cleaning": ["FiniteImputer", "RedundancyFilter", "Resampled", "SignedLog"],
     "encoding": ["encode", "fit_columns"],

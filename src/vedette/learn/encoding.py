@@ -9,10 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from vedette.errors import VedetteError
+
 Matrix = NDArray[np.float32]
 Hashes = NDArray[np.uint64]
 
 MAX_CATEGORIES = 100
+MAX_INPUTS = 5000
 _FITTING_ROWS = 200_000
 
 
@@ -54,6 +57,11 @@ def fit_columns(features: Mapping[str, pl.Series]) -> list[Column]:
         else:
             median, lowest, highest = stand_ins(cells.to_numpy())
             columns.append(Column(name=name, median=median, lowest=lowest, highest=highest))
+    if (count := sum(len(column.inputs) for column in columns)) > MAX_INPUTS:
+        raise VedetteError(
+            f"the columns make {count:,} inputs, one for each value of a text, and {MAX_INPUTS:,} "
+            "are allowed: leave some columns of text out with --drop"
+        )
     return columns
 
 

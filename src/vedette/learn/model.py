@@ -21,6 +21,7 @@ from vedette.learn.tables import BENIGN, Table, listed, read_table
 from vedette.learn.tables.cic import incomparable
 
 DETECTOR, FAMILY_NAMER, FINGERPRINTS = "detector.onnx", "family.onnx", "training-rows.bin"
+AGENT = "agent.safetensors"  # what a PPO detector needs to go on learning
 
 _ENCODED_ROWS = 1 << 18
 # KNN holds a distance for each pair of rows, and a network each row's ramps.
@@ -50,7 +51,7 @@ class TableManifest(Manifest):
     columns: list[Column]  # the graphs' inputs
     compared: dict[str, bool]  # the columns behind `FINGERPRINTS`, and whether each is a number
     left_out: dict[str, str]
-    threshold: float
+    threshold: float = Field(ge=0)
     subtypes: list[str]  # the namers' labels are places in this list
     families: dict[str, str]
     namers: dict[int, str | int]  # by `FAMILY_NAMER`'s label: a graph, or the only subtype
@@ -74,13 +75,16 @@ class TableManifest(Manifest):
 class TableModel:
     manifest: TableManifest
     files: Mapping[str, bytes]
+    name: str = "the model"  # for messages
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         manifest = read_manifest(Path(folder), TableManifest)
-        graphs = [namer for namer in manifest.namers.values() if isinstance(namer, str)]
-        names = [DETECTOR, FINGERPRINTS, *graphs, *[FAMILY_NAMER] * (len(manifest.namers) > 1)]
-        return cls(manifest, {name: read_file(Path(folder), manifest, name) for name in names})
+        names = dict.fromkeys([FINGERPRINTS, *_graph_names(manifest), *manifest.files])
+        files = {name: read_file(Path(folder), manifest, name) for name in names}
+        if len(files[FINGERPRINTS]) % 8:
+            raise VedetteError(f"{Path(folder, FINGERPRINTS)} is damaged: it is cut short")
+        return cls(manifest, files, str(folder))
 
     def save(self, folder: Path | str, *, force: bool = False) -> None:
         write_folder(Path(folder), self.manifest, self.files, force=force)
@@ -117,8 +121,8 @@ class TableModel:
             )
         return missing, incomparable(self.manifest.meter, table.layout.meter, shared)
 
-    def predict(self, table: Table) -> pl.DataFrame:
-        """Each row's verdict, in order: attack, score, family and subtype."""
+    def check_columns(self, table: Table) -> None:
+        """Refuse a table unless it has every column of the model, with the same meaning."""
         missing, differing = self.mismatch(table)
         if differing:
             raise VedetteError(
@@ -129,6 +133,10 @@ class TableModel:
             )
         if missing:
             raise VedetteError(f"{listed(table.sources, 3)} lacks the columns {listed(missing)}")
+
+    def predict(self, table: Table) -> pl.DataFrame:
+        """Each row's verdict, in order: attack, score, family and subtype."""
+        self.check_columns(table)
         scores, named = self.judge(table)
         cells = [table.features[column.name] for column in self.manifest.columns]
         empty = pl.DataFrame(cells).select(pl.all_horizontal(pl.all().is_null())).to_series()
@@ -162,7 +170,7 @@ class TableModel:
         names: Sequence[str | None] = [None, *self.manifest.subtypes]
         return scores, pl.Series("subtype", names, pl.String).gather(places + 1)
 
-    def alarms(self, scores: NDArray[np.float32]) -> NDArray[np.bool_]:
+    def alarms(self, scores: NDArray[Any]) -> NDArray[np.bool_]:
         return scores > np.float64(self.manifest.threshold)
 
     @property
@@ -177,17 +185,25 @@ class TableModel:
             chosen: Any = slice(None) if families is None else families == family
             if len(members := rows[chosen]):
                 places[chosen] = self._run(namer, members) if isinstance(namer, str) else namer
+        if not np.isin(places, range(len(self.manifest.subtypes))).all():
+            raise VedetteError(f"{self.name} is damaged: its manifest lacks some of its subtypes")
         return places
 
     def _run(self, name: str, rows: Matrix, output: int = 0) -> NDArray[Any]:
         graph = self._graphs[name]
-        (given,), wanted = graph.get_inputs(), [graph.get_outputs()[output].name]
-        if given.shape[1] != rows.shape[1]:
-            raise VedetteError(f"the model is damaged: {name} does not take its manifest's columns")
+        takes = [(given.name, given.type, given.shape[1:]) for given in graph.get_inputs()]
+        if takes != [("rows", "tensor(float)", [rows.shape[1]])] or len(graph.get_outputs()) != 2:
+            raise VedetteError(f"{self.name} is damaged: {name} does not fit its manifest")
+        wanted = [graph.get_outputs()[output].name]
         batches = (rows[start : start + _RUN_ROWS] for start in range(0, len(rows), _RUN_ROWS))
-        return np.concatenate([graph.run(wanted, {given.name: batch})[0] for batch in batches])
+        return np.concatenate([graph.run(wanted, {"rows": batch})[0] for batch in batches])
 
     @cached_property
     def _graphs(self) -> dict[str, Any]:
-        graphs = {name: data for name, data in self.files.items() if name != FINGERPRINTS}
-        return {name: load_graph(data, name, threads=0) for name, data in graphs.items()}
+        names = _graph_names(self.manifest)
+        return {name: load_graph(self.files[name], name, threads=0) for name in names}
+
+
+def _graph_names(manifest: TableManifest) -> list[str]:
+    namers = [namer for namer in manifest.namers.values() if isinstance(namer, str)]
+    return [DETECTOR, *namers, *[FAMILY_NAMER] * (len(manifest.namers) > 1)]

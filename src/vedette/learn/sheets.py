@@ -70,6 +70,14 @@ def detection_sheet(result: Detection, title: str = "Attack against benign") -> 
     return Sheet(title, ["", "Figure", "95% interval"], rows, [counts])
 
 
+def comparison_sheet(title: str, results: dict[str, Detection]) -> Sheet:
+    rows = [
+        [name, *(percent(getattr(result, key)) for result in results.values())]
+        for key, name in _FIGURES.items()
+    ]
+    return Sheet(title, ["", *map(str.capitalize, results)], rows)
+
+
 def evaluation_sheets(result: Evaluation, *, full: bool) -> list[Sheet]:
     """Without `full`, attack types are only summed up."""
     sheets = [detection_sheet(result)]

@@ -12,13 +12,20 @@ from vedette.errors import VedetteError
 from vedette.learn import progress
 from vedette.learn.boosting import BoostedDetector
 from vedette.learn.choices import Method, Selection, Split
-from vedette.learn.cleaning import Resampled
+from vedette.learn.cleaning import RedundancyFilter, Resampled
 from vedette.learn.diagnostics import feature_ranking, learning_curves
 from vedette.learn.encoding import Matrix, encode, fit_columns, narrowed, row_hashes
-from vedette.learn.export import to_graph
+from vedette.learn.export import to_graph, unwrapped
 from vedette.learn.hierarchy import HierarchicalClassifier
 from vedette.learn.methods import SELECTORS, make_classifier, make_detector
-from vedette.learn.model import DETECTOR, FAMILY_NAMER, FINGERPRINTS, TableManifest, TableModel
+from vedette.learn.model import (
+    AGENT,
+    DETECTOR,
+    FAMILY_NAMER,
+    FINGERPRINTS,
+    TableManifest,
+    TableModel,
+)
 from vedette.learn.selection import CountSweep
 from vedette.learn.splits import codes, random_split, representatives, subsample, time_split
 from vedette.learn.tables import BENIGN, Table, listed, screen
@@ -27,6 +34,7 @@ from vedette.learn.thresholds import BudgetedClassifier
 MIN_ROWS = 5  # distinct ones, of attack and of benign
 MIN_AGREEMENT = 0.999
 _CHECKED_ROWS = 5000
+_RARE_ROWS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +47,9 @@ class Recipe:
     false_alarms: float | None = None  # set the threshold at this rate on held-out rows
     keep: Sequence[str] = ()  # columns to spare from screening
     seed: int = 0
+    # Drop each column that is more correlated than this with another. By default, only for EDT-PPO.
+    correlation: float | None = None
+    resample: bool = False  # cut the larger of benign and attack, and repeat rare attack types
 
 
 def hold_back(table: Table, split: Split, recipe: Recipe) -> tuple[Table, Table]:
@@ -63,16 +74,21 @@ def train(table: Table, recipe: Recipe | None = None, split: Split | None = None
     kept = representatives(hashes, classes)
     _check_classes(table.subtypes.gather(kept), table.sources)
     subtypes, classes = list(table.families), classes[kept]
-    notes = [*table.notes]
+    notes, left_out = [*table.notes], {**table.left_out}
     if repeats := len(table) - len(kept):
         notes.append(f"Left {repeats:,} duplicate rows out of training.")
 
     columns = fit_columns(table.features)
     rows = encode(columns, table.features, kept)
+    is_edt_ppo = recipe.methods[0] == Method.EDT_PPO
+    if correlation := recipe.correlation or is_edt_ppo * RedundancyFilter.correlation:
+        cleaner = RedundancyFilter(correlation).fit(rows)
+        columns, rows = narrowed(columns, cleaner.get_support()), cleaner.transform(rows)
+        repeating = table.features.keys() - {column.name for column in columns}
+        reason = f"correlated above {correlation:g} with another"
+        left_out |= {name: reason for name in table.features if name in repeating}
     ranked_inputs = [name for column in columns for name in column.inputs]
-    selection = recipe.selection or (
-        Selection.ENTROPY_TREE if recipe.methods[0] == Method.EDT_PPO else Selection.NONE
-    )
+    selection = recipe.selection or (Selection.ENTROPY_TREE if is_edt_ppo else Selection.NONE)
     selector = None
     if selection != Selection.NONE:
         selector = _fit_selector(rows, classes, selection, recipe)
@@ -100,7 +116,7 @@ def train(table: Table, recipe: Recipe | None = None, split: Split | None = None
         benign=table.benign,
         columns=columns,
         compared=table.kinds,
-        left_out=table.left_out,
+        left_out=left_out,
         threshold=getattr(detector, "threshold_", 0.5),
         subtypes=subtypes,
         families=table.families,
@@ -143,14 +159,18 @@ def _fit_selector(rows: Matrix, classes: NDArray[Any], selection: Selection, rec
 def _hierarchy(recipe: Recipe, table: Table) -> HierarchicalClassifier:
     methods, seed, families = recipe.methods, recipe.seed, table.families
     detector = make_detector(methods[0], seed)
+    namers = [make_classifier(method, seed) for method in methods[1:] or methods]
+    if recipe.resample:
+        detector = Resampled(detector, undersample=True, random_state=seed)
+        namers = [Resampled(namer, min_rows=_RARE_ROWS, random_state=seed) for namer in namers]
     if recipe.false_alarms is not None and isinstance(detector, BoostedDetector):
         detector.set_params(false_alarms=recipe.false_alarms, spend=True)
     elif recipe.false_alarms is not None:
         detector = BudgetedClassifier(detector, recipe.false_alarms, seed)
     return HierarchicalClassifier(
         detector,
-        namer=make_classifier(methods[-1], seed),
-        family_namer=make_classifier(methods[1], seed) if len(methods) > 2 else None,
+        namer=namers[-1],
+        family_namer=namers[0] if len(namers) > 1 else None,
         families=dict(enumerate(families.values())),
         benign=list(families).index(BENIGN),
     )
@@ -174,6 +194,8 @@ def _graphs(
     hierarchy: HierarchicalClassifier, width: int
 ) -> tuple[dict[str, bytes], dict[int, str | int]]:
     files = {DETECTOR: to_graph(hierarchy.detector_, width)}
+    if hasattr(detector := unwrapped(hierarchy.detector_), "to_safetensors"):
+        files[AGENT] = detector.to_safetensors()
     if len(hierarchy.namers_) > 1:
         files[FAMILY_NAMER] = to_graph(hierarchy.family_namer_, width)
     namers: dict[int, str | int] = {}

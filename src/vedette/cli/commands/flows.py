@@ -12,6 +12,7 @@ from vedette.cli import options
 if TYPE_CHECKING:
     from vedette.capture import Tally
     from vedette.features.flows.meter import Meter
+    from vedette.learn.flow_labels import FlowLabeller
 
 app = typer.Typer()
 
@@ -28,6 +29,13 @@ def flows(
             help="A .parquet or .csv file, or - for CSV on standard output.",
         ),
     ],
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Add a Label column from this list of attacks, for `vedette train`.",
+        ),
+    ] = None,
     config: options.Config = None,
     force: options.Force = False,
 ) -> None:
@@ -44,19 +52,30 @@ def flows(
     from vedette.files import check_output, whole_file
 
     meter = Meter(load_settings(config).flows)
-    reader = Captures(captures)
+    reader, labeller = Captures(captures), _labeller(labels) if labels else None
     with ExitStack() as stack:
         file = sys.stdout.buffer
         if not piped:
-            check_output(output, force=force, inputs=reader.files)
+            check_output(output, force=force, inputs=[*reader.files, *filter(None, [labels])])
             file = stack.enter_context(stack.enter_context(whole_file(output)).open("wb"))
         frames = flow_frames(reader, stack.enter_context(reading(reader)), meter)
+        if labeller:
+            frames = map(labeller.labelled, frames)
         if suffix == ".parquet":
             write_parquet(frames, file, meter.settings)
         else:
             write_csv(frames, file)
     print(_summary(meter, reader.tally, "standard output" if piped else output), file=sys.stderr)
+    if labeller:
+        print(*labeller.summary(), sep="\n", file=sys.stderr)
     exit_if_damaged(reader.tally)
+
+
+def _labeller(path: Path) -> "FlowLabeller":
+    from vedette.learn.captures.labels import read_labels
+    from vedette.learn.flow_labels import FlowLabeller
+
+    return FlowLabeller(read_labels(path))
 
 
 def _summary(meter: "Meter", tally: "Tally", output: object) -> str:

@@ -18,9 +18,7 @@ app = typer.Typer()
 def train(
     context: typer.Context,
     data: workbench.Data,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", metavar="DIR", help="The model folder to write.")
-    ],
+    output: workbench.NewModel,
     labels: site.Labels = None,
     all_benign: site.AllBenign = False,
     base: Annotated[
@@ -45,6 +43,19 @@ def train(
         str | None,
         typer.Option(metavar="N|sweep", help="How many ranked features to keep.  [default: 32]"),
     ] = None,
+    correlation: Annotated[
+        float | None,
+        typer.Option(
+            metavar="R",
+            min=0.1,
+            max=1,
+            help="Leave out columns more correlated than this with another. 0.99 for edt-ppo.",
+        ),
+    ] = None,
+    resample: Annotated[
+        bool,
+        typer.Option("--resample", help="Even out attack and benign; repeat rare attack types."),
+    ] = False,
     false_alarms: Annotated[
         float | None,
         typer.Option(
@@ -69,7 +80,7 @@ def train(
     drop: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN", help="Leave out a column. Repeatable.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="For all random choices.")] = 0,
+    seed: workbench.Seed = 0,
     report: workbench.Report = None,
     as_json: options.Json = False,
     force: options.Force = False,
@@ -87,6 +98,8 @@ def train(
     if false_alarms is not None and not 0 <= false_alarms <= 0.5:
         hint = "give a share from 0 to 0.5, such as 0.01 for 1%"
         raise typer.BadParameter(hint, param_hint="--false-alarms")
+    if resample and methods[0] == Method.AUTO:
+        raise typer.BadParameter("--resample needs a --method: auto weighs the rows instead")
     if split and test:
         raise typer.BadParameter("give either --split or --test")
     if (report or as_json) and not (split or test):
@@ -106,7 +119,9 @@ def train(
             from vedette.learn import training
 
             benign, keep = benign_labels or (), keep or []
-            recipe = training.Recipe(methods, select, count or "sweep", false_alarms, keep, seed)
+            recipe = training.Recipe(
+                methods, select, count or "sweep", false_alarms, keep, seed, correlation, resample
+            )
             table = read_table(
                 *data, label=label, benign=benign, meter=meter, keep=keep, drop=drop or ()
             ).labelled()

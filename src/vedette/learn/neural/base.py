@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,7 +17,8 @@ from vedette.learn import progress
 from vedette.learn.neural.layers import Ramps, best_device
 from vedette.learn.validation import fitting_input, later_input
 
-_CHUNK_ROWS = 2048
+_CHUNK_ROWS = 512
+_LEAST_ROUND_ROWS = 64
 
 Diagnostics = dict[str, float]
 
@@ -43,7 +45,7 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
             body = self._build(rows.shape[1], 1 + self.steps, len(self.classes_))
             self.network_ = nn.Sequential(self.ramps_, body.to(self.device_))
             total, drawn = min(self.samples, self.max_epochs * len(rows)), 0
-            size = max(1, min(self._round_rows(), total // 20))
+            size = min(self._round_rows(), max(_LEAST_ROUND_ROWS, total // 200))
             chances = np.cumsum(np.bincount(classes)[classes] ** -float(self.balance))
             while drawn < total:
                 chosen = np.searchsorted(chances, self.random_.random(size) * chances[-1])
@@ -56,12 +58,14 @@ class NeuralClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         rows = later_input(self, X)
+        # In 32 bits, a row's last digits would depend on how many rows came with it.
+        body = deepcopy(self.network_[1]).double()
         with torch.no_grad():
             logits = [
-                self.network_[1](self._states(rows[start : start + _CHUNK_ROWS]))
+                body(self._states(rows[start : start + _CHUNK_ROWS]).double())
                 for start in range(0, len(rows), _CHUNK_ROWS)
             ]
-        return torch.cat(logits).cpu().double().softmax(1).numpy()
+        return torch.cat(logits).cpu().softmax(1).numpy()
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(1)

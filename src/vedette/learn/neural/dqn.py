@@ -54,12 +54,14 @@ class DQNAgent:
             kept[places] = field[-count:]
         self.remembered += count
 
-    def learn(self, updates: int, done: float = 1.0) -> Diagnostics:
-        """Replay this many batches from memory, `done` of the way through the schedule."""
+    def learn(self, updates: int, done: float = 1.0, latest: int | None = None) -> Diagnostics:
+        """Replay batches from memory, or its `latest` transitions, `done` of the way through."""
         settings = self.settings
         set_rate(self.optimizer, settings.learning_rate * (1 - 0.9 * done))
+        reach = min(self.remembered, settings.memory, latest or settings.memory)
         for _ in range(updates):
-            rows = torch.randint(min(self.remembered, settings.memory), (settings.batch_size,))
+            ages = torch.randint(reach, (settings.batch_size,))
+            rows = (self.remembered - 1 - ages) % settings.memory
             states, actions, aims, *future = (field[rows] for field in self.memory)
             if future:
                 aims = aims + settings.gamma * self._future_value(*future)
@@ -86,7 +88,7 @@ class DQNClassifier(DQNSettings, RewardedClassifier):
 
     def _build(self, features: int, ramps: int, classes: int) -> nn.Module:
         network = dense([features * ramps, *self.hidden, classes]).to(self.device_)
-        self.agent_ = DQNAgent(network, self)
+        self.agent_, self.reinforced_ = DQNAgent(network, self), 0
         return network
 
     def _train(self, states: Tensor, answers: Tensor, done: float) -> Diagnostics:
@@ -96,9 +98,18 @@ class DQNClassifier(DQNSettings, RewardedClassifier):
         return {"accuracy": right.mean().item(), **found}
 
     def _reinforce(self, states: Tensor, actions: Tensor, rewards: Tensor) -> None:
-        self._replay(states, actions, rewards, done=0.5)
+        # What it remembers from training may be just what is no longer true.
+        self.reinforced_ += len(states)
+        self._replay(states, actions, rewards, done=0.5, latest=self.reinforced_)
 
-    def _replay(self, states: Tensor, actions: Tensor, rewards: Tensor, done: float) -> Diagnostics:
+    def _replay(
+        self,
+        states: Tensor,
+        actions: Tensor,
+        rewards: Tensor,
+        done: float,
+        latest: int | None = None,
+    ) -> Diagnostics:
         last = torch.arange(len(states), device=states.device) == len(states) - 1
         self.agent_.remember(states, actions, rewards, states.roll(-1, 0), last)
-        return self.agent_.learn(max(4, 2 * len(states) // self.batch_size), done)
+        return self.agent_.learn(max(4, 2 * len(states) // self.batch_size), done, latest)

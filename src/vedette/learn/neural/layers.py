@@ -47,6 +47,13 @@ class Ramps(nn.Module):
         return rows.sign() * (rows.abs() + 1).log() if self.logarithmic else rows
 
 
+class FirstRamp(nn.Module):
+    """Keeps only each feature's scaled value."""
+
+    def forward(self, ramps: Tensor) -> Tensor:
+        return ramps[:, :, :1].contiguous()
+
+
 class Attention(nn.Module):
     """Weighs each row's features against each other. It starts by weighing them equally."""
 

@@ -1,13 +1,16 @@
 """Proximal policy optimisation (Schulman et al., 2017), and the EDT-PPO paper's classifier."""
 
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
+import safetensors.torch
 import torch
 from scipy.signal import lfilter
 from torch import Tensor, nn
 
 from vedette.learn.neural.base import Diagnostics, descend, set_rate
-from vedette.learn.neural.layers import Attention, dense
+from vedette.learn.neural.layers import Attention, FirstRamp, dense
 from vedette.learn.neural.rewarded import REWARD, RewardedClassifier
 
 
@@ -91,22 +94,55 @@ def estimate_advantages(rewards: Tensor, values: Tensor, gamma: float, decay: fl
     return torch.as_tensor(summed).to(errors).flip(0)
 
 
+class _FixedBaseline(nn.Module):
+    """The critic online, where verdicts are not drawn at random.
+
+    A learning one would come to expect each mistake, and so leave no advantage in mending it.
+    """
+
+    def forward(self, states: Tensor) -> Tensor:
+        return states.new_full((len(states), 1), 0.7)
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class PPOClassifier(PPOSettings, RewardedClassifier):
     """An actor and a critic of three dense layers each, behind attention over the features."""
 
     samples: int = 600_000
+    steps: int = 23
+    learning_rate: float = 4e-3
+    epochs: int = 1  # fresh rows cost no more than old ones
+    batch_size: int = 512
+    online_spread: float = 3.0  # while learning online, the most that logits differ on average
     hidden: tuple[int, ...] = (64, 64)
     attention: bool = True
     rollout: int = 2048  # rows judged between updates
 
+    def to_safetensors(self) -> bytes:
+        return safetensors.torch.save(self.network_.state_dict())
+
+    @classmethod
+    def from_safetensors(cls, data: bytes, features: int, random_state: int = 0) -> Self:
+        """An agent of the default shape and of the classes 0 and 1, ready to go on learning."""
+        agent = cls(samples=0, random_state=random_state).fit(np.zeros((2, features)), [0, 1])
+        try:
+            agent.network_.load_state_dict(safetensors.torch.load(data))
+        except (safetensors.SafetensorError, RuntimeError) as error:
+            raise ValueError("its weights are not those of a PPO detector") from error
+        return agent
+
     def _build(self, features: int, ramps: int, classes: int) -> nn.Module:
-        def network(outputs: int) -> nn.Module:
+        def network(ramps: int, outputs: int) -> nn.Module:
             attention = Attention(features) if self.attention else nn.Identity()
             layers = dense([features * ramps, *self.hidden, outputs])
             return nn.Sequential(attention, layers).to(self.device_)
 
-        self.agent_ = PPOAgent(network(classes), network(1), self)
+        # The critic gives only a baseline. Sparing it the finer ramps nearly halves the work.
+        critic = nn.Sequential(FirstRamp(), network(1, 1))
+        self.agent_ = PPOAgent(network(ramps, classes), critic, self)
+        # Online, rows are few, so each batch is gone over several times.
+        online = PPOSettings(clip=self.clip, entropy=self.final_entropy, epochs=4)
+        self.online_agent_ = PPOAgent(self.agent_.actor, _FixedBaseline(), online)
         return self.agent_.actor
 
     def _train(self, states: Tensor, answers: Tensor, done: float) -> Diagnostics:
@@ -116,7 +152,17 @@ class PPOClassifier(PPOSettings, RewardedClassifier):
         return {"accuracy": right.mean().item(), **found}
 
     def _reinforce(self, states: Tensor, actions: Tensor, rewards: Tensor) -> None:
-        self.agent_.learn(states, actions, rewards, done=0.5)
+        self._soften(states)
+        self.online_agent_.learn(states, actions, rewards, done=0)
+
+    @torch.no_grad()
+    def _soften(self, states: Tensor) -> None:
+        """A sure policy has no gradient, even when wrong. Scaling the logits changes no verdict."""
+        logits = self.agent_.actor(states)
+        spread = (logits.amax(1) - logits.amin(1)).mean()
+        *_, output = self.agent_.actor.modules()
+        for weights in output.parameters():
+            weights.mul_(self.online_spread / spread.clamp(min=self.online_spread))
 
     def _round_rows(self) -> int:
         return self.rollout

@@ -20,6 +20,7 @@ _SAMPLE_ROWS = 500
 _LIKE_A_NUMBER = re.compile(
     r"[-+\u2212($€£ ]*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[-%)$€£\s]*|[-+]?inf(inity)?", re.IGNORECASE
 )
+_CAPTURE = re.compile(rb"\xa1\xb2..|..\xb2\xa1|\n\r\r\n.{0,3}\0", re.DOTALL)  # pcap, pcapng
 _ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
 
@@ -63,6 +64,11 @@ def sniff(path: Path, name: str) -> Dialect:
         head = file.read(_HEAD_BYTES)
         file.seek(max(0, path.stat().st_size - _HEAD_BYTES))
         tail = file.read()
+    if _CAPTURE.match(head) and b"\0" in head:
+        raise VedetteError(
+            f"{name} is a capture, not a table. `vedette flows` makes a table of it; to train or "
+            "evaluate on the packets themselves, add --labels FILE or --benign"
+        )
     if b"\0" in head:
         raise VedetteError(f"{name} is neither Parquet nor UTF-8 text; save it as UTF-8 CSV")
     text = head.decode("utf-8-sig", errors="replace")

@@ -13,6 +13,7 @@ from vedette.learn.choices import Meter
 from vedette.learn.tables import layouts
 from vedette.learn.tables.dialect import MAX_COLUMNS, MISSING, Dialect, sniff
 from vedette.learn.tables.layouts import Layout
+from vedette.learn.tables.sources import check_size
 
 Columns = dict[str, pl.Series]
 # Says whether a column must be read as numbers (True) or as text (False), or is to be guessed.
@@ -53,7 +54,7 @@ def _is_parquet(path: Path) -> bool:
 def _naming_faults(name: str) -> Iterator[None]:
     try:
         yield
-    except pl.exceptions.PolarsError as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0][:200]
         if "more fields" in cause:
             cause = "a row has more cells than the header"
@@ -65,10 +66,13 @@ def _read_parquet(path: Path, name: str, kinds: Kinds) -> Part:
     schema = scan.collect_schema()
     if len(schema) > MAX_COLUMNS:
         raise VedetteError(f"{name} has more than the {MAX_COLUMNS} columns allowed")
+    packed = path.stat().st_size
+    check_size(4 * len(schema) * scan.select(pl.len()).collect().item(), packed, name)
     layout = layouts.recognise(schema.names())
     if layout.meter and _written_by_vedette(path):
         layout = Layout("Vedette flows", Meter.VEDETTE)
     types, wanted, written_out = schema.dtypes(), [], {}
+    texts: list[str] = []
     places = _places(layout, schema.names(), name)
     for column, place in places.items():
         stored, cells = types[place], pl.nth(place).alias(str(place))
@@ -81,9 +85,21 @@ def _read_parquet(path: Path, name: str, kinds: Kinds) -> Part:
         if numeric and not stored_as_number:
             written_out[str(place)] = column
         as_number = stored_as_number and numeric is not False
-        wanted.append(cells.cast(pl.Float32 if as_number else pl.String))
-    frame = _parse(scan.select(wanted), written_out, name).collect(engine="streaming")
+        wanted.append(cells.cast(pl.Float32) if as_number else cells)
+        texts += [] if as_number else [str(place)]
+    frame = scan.select(wanted).collect(engine="streaming")
+    check_size(sum(_text_bytes(frame[column]) for column in texts), packed, name)
+    rows = frame.lazy().cast(dict.fromkeys(texts, pl.String))
+    frame = _parse(rows, written_out, name).collect()
     return Part(name, layout, {column: frame[str(place)] for column, place in places.items()})
+
+
+def _text_bytes(cells: pl.Series) -> int:
+    """Rows that share a text share its bytes, but only until it is changed."""
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return 0
+    sizes = cells.str.len_bytes() if cells.dtype == pl.String else cells.cat.len_bytes()
+    return int(sizes.cast(pl.Int64).sum())
 
 
 def _written_by_vedette(path: Path) -> bool:

@@ -20,6 +20,8 @@ else:
     from backports import zstd
 
 MAX_TABLE_BYTES = 16 << 30  # of one file, unpacked
+MAX_EXPANSION = 500  # real tables unpack to under 100 times their size
+FREELY_UNPACKED_BYTES = 128 << 20  # below this, any expansion is harmless
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".data", ".arff", ".parquet"}
 _PACKED_SUFFIXES = {".gz", ".xz", ".bz2", ".zst", ".zip"}
@@ -44,7 +46,10 @@ def list_files(paths: Sequence[Path]) -> list[Path]:
             found = [file for file in below if _is_table(file.relative_to(path))]
             if not found:
                 kinds = ", ".join(sorted(_SUFFIXES))
-                raise VedetteError(f"{path} holds no table ({kinds}, compressed or not)")
+                raise VedetteError(
+                    f"{path} holds no table ({kinds}, compressed or not). For captures, add "
+                    "--labels FILE or --benign"
+                )
         for file in found:
             files.setdefault(file.resolve(), file)
     return list(files.values())
@@ -55,16 +60,16 @@ def unpack(path: Path) -> Iterator[tuple[str, Path]]:
     if not path.is_file():
         raise VedetteError(f"{path} is not a regular file; save the table first")
     with path.open("rb") as file:
-        magic = file.read(8)
+        magic, size = file.read(8), path.stat().st_size
     opener = next((opener for start, opener in _OPENERS.items() if magic.startswith(start)), None)
     try:
         if opener:
-            with opener(path) as stream, _spooled(stream, str(path)) as plain:
+            with opener(path) as stream, _spooled(stream, str(path), size) as plain:
                 yield str(path), plain
         elif magic.startswith(b"PK\x03\x04"):
             yield from _members(path)
         else:
-            _check_size(path.stat().st_size, str(path))
+            check_size(size, size, str(path))
             yield str(path), path
     except (*_DAMAGE, zipfile.BadZipFile) as error:
         raise VedetteError(f"{path} is damaged and does not unpack: {error}") from error
@@ -77,30 +82,37 @@ def _members(path: Path) -> Iterator[tuple[str, Path]]:
         members = [entry for entry in archive.infolist() if _is_table(Path(entry.filename))]
         if not members:
             raise VedetteError(f"{path} holds no table")
-        _check_size(sum(member.file_size for member in members), str(path))
+        size = path.stat().st_size
+        check_size(sum(member.file_size for member in members), size, str(path))
         for member in sorted(members, key=lambda member: member.filename):
             name = f"{path}/{member.filename}"
             try:
                 stream = archive.open(member)
             except RuntimeError as error:  # a password, or a method that Python lacks
                 raise VedetteError(f"{name} does not unpack: {error}") from error
-            with stream, _spooled(stream, name) as plain:
+            with stream, _spooled(stream, name, size) as plain:
                 yield name, plain
 
 
 @contextmanager
-def _spooled(stream: IO[bytes], name: str) -> Iterator[Path]:
+def _spooled(stream: IO[bytes], name: str, packed: int) -> Iterator[Path]:
     with tempfile.NamedTemporaryFile(prefix="vedette-") as scratch:
         while chunk := stream.read(4 << 20):
             scratch.write(chunk)
-            _check_size(scratch.tell(), name)
+            check_size(scratch.tell(), packed, name)
         scratch.flush()
         yield Path(scratch.name)
 
 
-def _check_size(size: int, name: str) -> None:
+def check_size(size: int, packed: int, name: str) -> None:
+    """Refuse a file of `packed` bytes that unpacks to `size`, if that is too much."""
     if size > MAX_TABLE_BYTES:
         raise VedetteError(f"{name} is larger than the {MAX_TABLE_BYTES >> 30} GiB allowed")
+    if size > max(FREELY_UNPACKED_BYTES, MAX_EXPANSION * packed):
+        raise VedetteError(
+            f"{name} unpacks to more than the {MAX_EXPANSION} times its size allowed; if it is "
+            "a real table, save it as plain CSV"
+        )
 
 
 def _is_table(path: Path) -> bool:

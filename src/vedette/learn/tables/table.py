@@ -160,6 +160,7 @@ def read_table(
     subtypes = pl.concat([_subtypes(part, wanted, benign) for part in parts])
     if not len(subtypes):
         raise VedetteError(f"{parts[0].name} has no rows")
+    used = {_label_column(part, [label] if label else LABEL_COLUMNS) for part in parts}
     cut = [Path(part.name).name for part in parts if part.cut]
     return Table(
         features={name: _tidy(joined(name)) for name in shared if reasons[name] is None},
@@ -169,7 +170,7 @@ def read_table(
         subtypes=subtypes,
         layout=layout,
         sources=[Path(part.name).name for part in parts],
-        left_out={name: why for name, why in reasons.items() if why},
+        left_out={name: why for name, why in reasons.items() if why and name not in used},
         notes=[f"The last row is cut short in {listed(cut, 3)}."] if cut else [],
         label=label,
         benign=list(benign),
@@ -203,9 +204,12 @@ def _common_layout(parts: list[Part], declared: Meter | None) -> Layout:
     return Layout(datasets, declared or first.layout.meter)
 
 
+def _label_column(part: Part, wanted: Sequence[str]) -> str | None:
+    return next((name for name in map(part.layout.name, wanted) if name in part.columns), None)
+
+
 def _subtypes(part: Part, wanted: Sequence[str], benign: Collection[str]) -> pl.Series:
-    columns = part.columns
-    name = next((name for name in map(part.layout.name, wanted) if name in columns), None)
+    columns, name = part.columns, _label_column(part, wanted)
     if name is None:
         return pl.Series("subtype", dtype=pl.String).extend_constant(None, part.rows)
     cells = columns[name]
