@@ -16,7 +16,6 @@ from sqlalchemy import (
     CompoundSelect,
     Connection,
     Select,
-    and_,
     exists,
     false,
     func,
@@ -96,7 +95,7 @@ def search_incidents(
 ) -> Page:
     tests, narrowest = _plan(connection, search)
     # Wrapped in a function, the tests cannot tempt the planner to another index.
-    wanted = [func.coalesce(and_(*tests), false())] if tests else []
+    wanted = [func.coalesce(test, false()) for test in tests]
     total = None
     if narrowest is not None:
         statement = select(*_position(search.sort)).where(_column.key.in_(narrowest), *wanted)
