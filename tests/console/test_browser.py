@@ -43,6 +43,7 @@ AUDIT = """() => {
     if (!one.checkVisibility()) continue;
     const named = one.ariaLabel || one.labels?.length || one.textContent.trim();
     if (one.matches("a, button, input, select") && !named) faults.push(one.outerHTML);
+    if (one.matches(".card") && one.scrollWidth > one.clientWidth + 1) faults.push("a card spills");
     if (![...one.childNodes].some((node) => node.nodeValue?.trim())) continue;
     const behind = [];
     for (let e = one; e; e = e.parentElement) behind.unshift(getComputedStyle(e).backgroundColor);

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastapi import Response
+from fastapi import HTTPException, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from vedette.console.access import ADMINISTRATOR, VIEWER, Done, routers
@@ -10,9 +10,10 @@ from vedette.console.desk import Visiting
 from vedette.detect.folder import read_manifest
 from vedette.detect.model import DEFAULT_MODEL, DetectorManifest
 from vedette.features.behaviour.catalogue import DESCRIPTIONS
-from vedette.knowledge.activity import sensor_origins
+from vedette.knowledge.activity import enrolments, sensor_origins
 from vedette.knowledge.detectors import find_records, recent_accuracy
-from vedette.knowledge.graph import Edge, find_graph
+from vedette.knowledge.graph import find_graph
+from vedette.knowledge.members import find_vitals
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.versions import Version, find_versions, roll_back
 from vedette.outputs.views.graph import draw_graph
@@ -53,6 +54,8 @@ def list_versions(visit: Visiting) -> list[ModelVersion]:
 def use_version(visit: Visiting, site: str, sensor: str, choice: Choice) -> Done:
     """Roll a sensor's model back, or forward again. A running sensor follows within seconds."""
     with visit.acting("use model version", f"{choice.number} at {site}/{sensor}") as connection:
+        if Origin(site, sensor) in enrolments(connection):
+            raise HTTPException(409, "A fleet's sensor keeps its own versions. Roll back there.")
         roll_back(connection, Origin(site, sensor), choice.number)
     return Done(message=f"Version {choice.number} is now in use.")
 
@@ -74,14 +77,18 @@ def models_page(visit: Visiting, of: str = "", family: Family = DETECTED_FAMILIE
         choices = {f"{origin.site}/{origin.sensor}": origin for origin in origins}
         of = of if of in choices else next(iter(choices))
         origin = choices[of]
-        edges: list[Edge] = find_graph(connection)
+        edges = find_graph(connection)
         accuracy, records = (
             recent_accuracy(connection, origin, visit.now),
             find_records(connection, origin),
         )
+        remote = origin in enrolments(connection)
+        _, vitals = find_vitals(connection).get(origin, (0, None))
     return visit.page(
         "models.html",
         choices=choices,
+        remote=remote,
+        published=vitals.model if vitals else "",
         of=of,
         versions=[version for owner, version in versions if owner == origin],
         base=settings.detection.model,
