@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from vedette.features.behaviour import index, rings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import Tables
-from vedette.kernels import inlined, kernel, prefetch
-from vedette.records.packets import SECOND, Row, Table
+from vedette.kernels import kernel
+from vedette.records.packets import SECOND, Table
 
 _RECENT = 120 * SECOND  # forgetting a row this fresh is counted as shedding
-_LOOK_AHEAD = 8
 
 
 def collect(tables: Tables, *, halve: bool = True) -> tuple[int, int]:
@@ -39,12 +38,10 @@ def collect(tables: Tables, *, halve: bool = True) -> tuple[int, int]:
         connection_limit = _cutoff(stale_connections, len(tables.connections) // 2)
     new_window = _renumber(stale_windows < window_limit)
     new_connection = _renumber(stale_connections < connection_limit)
-    if len(connections):
-        tables.connection_index.fill(0)
-        tables.window_index.fill(0)
     old_arena = tables.arena[: meter["arena"]].copy()
     shed = _compact(tables, old_arena, new_connection, new_window)
-    _file_again(tables)
+    index.renumber(tables.connection_index, new_connection, new_connection[:0])
+    meter["filed"] = index.renumber(tables.window_index, new_window, new_connection)
     return shed
 
 
@@ -119,51 +116,10 @@ def _compact(
             connection.conversation = new_window[connection.conversation]
         if connection.conversation < 0:
             connection.state = (connection.state | t.RETIRED) & ~t.TOUCHED
+            new_connection[row] = -1  # takes it out of the index
         if connection.state & t.TOUCHED:
             tables.touched[meter.touched] = meter.connections
             meter.touched += 1
         tables.connections[meter.connections] = connection
         meter.connections += 1
     return shed_connections, shed_windows
-
-
-@kernel
-def _file_again(tables: Tables) -> None:
-    """Fill the emptied indexes. Each row's slots are fetched some rows before they are filled."""
-    meter = tables.meter[0]
-    meter.filed = 0
-    for row in range(meter.windows):
-        coming = tables.windows[min(row + _LOOK_AHEAD, meter.windows - 1)]
-        index.prefetch_slot(tables.window_index, index.window_digest(tables.keys, _key(coming)))
-        slot, digest = index.find_window(tables, _key(tables.windows[row]))
-        meter.filed += tables.window_index[slot] == 0
-        index.fill(tables.window_index, slot, digest, row)
-    for row in range(meter.connections):
-        prefetch(tables.connections, row + 2 * _LOOK_AHEAD)
-        _file(tables, min(row + _LOOK_AHEAD, meter.connections - 1), True)
-        _file(tables, row, False)
-
-
-@inlined
-def _key(window: Row) -> index.Key:
-    return index.window_key(int(np.int64(window.kind)), window, window.port, window.protocol)
-
-
-@inlined
-def _file(tables: Tables, row: int, only_fetch: bool) -> None:
-    connection = tables.connections[row]
-    protocol = int(np.int64(connection.protocol))
-    source, target = int(np.int64(connection.src_port)), int(np.int64(connection.dst_port))
-    digest = index.connection_digest(tables.keys, connection, protocol, source, target)
-    if only_fetch:
-        index.prefetch_slot(tables.connection_index, digest)
-    elif not connection.state & t.RETIRED:
-        index.insert(tables.connection_index, digest, row)
-    for kind in range(t.KINDS):
-        if connection.stands_in >> kind & 1:
-            digest = index.window_digest(tables.keys, index.key_of(kind, connection))
-            if only_fetch:
-                index.prefetch_slot(tables.window_index, digest)
-            else:
-                index.insert(tables.window_index, digest, index.STAND_IN + row)
-                tables.meter[0].filed += 1

@@ -18,7 +18,7 @@ from vedette.features.behaviour.tables import (
     TARGET,
     Tables,
 )
-from vedette.kernels import inlined, mix, prefetch
+from vedette.kernels import inlined, kernel, mix, prefetch
 from vedette.records.packets import IPV4_MAPPED, Row, Table
 
 Key = tuple[np.uint64, np.uint64, np.uint64, np.uint64, int, int, int]
@@ -32,7 +32,8 @@ _ZERO = np.uint64(0)
 
 @inlined
 def first_slot(index: Table, digest: np.uint64) -> int:
-    return int(np.int64(digest & _LOWER)) & (len(index) - 1)
+    """It depends on the upper half alone, so an entry can be moved without its key."""
+    return int(np.int64((digest >> _HALF) * np.uint64(len(index)) >> _HALF))
 
 
 @inlined
@@ -65,12 +66,37 @@ def fill(index: Table, slot: int, digest: np.uint64, row: int) -> None:
     index[slot] = digest >> _HALF << _HALF | np.uint64(row + 1)
 
 
-@inlined
-def insert(index: Table, digest: np.uint64, row: int) -> None:
-    slot = first_slot(index, digest)
-    while index[slot]:
-        slot = next_slot(index, slot)
-    fill(index, slot, digest, row)
+def renumber(index: Table, rows: Table, stand_ins: Table) -> int:
+    """Give each entry its row's new number, or drop it if that is -1. Gives the number kept."""
+    moved = np.where(stand_ins < 0, stand_ins, stand_ins + STAND_IN)
+    numbers = np.concatenate([np.int32([-1]), rows, moved]) + 1
+    kept = np.empty(len(index) // 2 + 1, np.uint64)
+    # To read an index that was never used would make it resident.
+    return _renumber(index[: None if len(numbers) > 1 else 0], numbers, len(rows), kept)
+
+
+@kernel
+def _renumber(index: Table, numbers: Table, rows: int, kept: Table) -> int:
+    # No loop branches on a slot, or waits for `numbers` to know where it will write.
+    count = 0
+    for slot in range(len(index)):
+        kept[np.uint64(count)] = index[slot]
+        count += index[slot] != 0
+        index[slot] = 0
+    for place in range(count):
+        old = row_in(kept, place) + 1
+        new = numbers[np.uint64((old & (STAND_IN - 1)) + old // STAND_IN * rows)]
+        kept[place] = kept[place] >> _HALF << _HALF | np.uint64(new)
+    filed, count = count, 0
+    for place in range(filed):
+        kept[np.uint64(count)] = entry = kept[place]
+        count += entry & _LOWER != 0
+    for entry in kept[:count]:
+        slot = first_slot(index, entry)
+        while index[slot]:
+            slot = next_slot(index, slot)
+        index[slot] = entry
+    return count
 
 
 @inlined
@@ -135,8 +161,9 @@ def window_key(kind: int, ends: Row, port: int, protocol: int) -> Key:
 
 @inlined
 def window_digest(keys: Table, key: Key) -> np.uint64:
-    source = host_digest(keys, key[0], key[1], key[4] << 16 | key[5] << 8 | key[6])
-    return np.uint64(mix(source ^ key[2], key[3] ^ keys[3]))
+    source = mix(key[0] ^ keys[0], key[1] ^ keys[1])
+    target = mix(key[2] ^ keys[2], key[3] ^ keys[3])
+    return np.uint64(mix(source ^ np.uint64(key[4] << 16 | key[5] << 8 | key[6]), target))
 
 
 @inlined
@@ -147,14 +174,19 @@ def key_of(kind: int, connection: Row) -> Key:
 @inlined
 def find_window(tables: Tables, key: Key) -> tuple[int, np.uint64]:
     """The slot that names the window or its stand-in, or is free for it, and the key's hash."""
-    index = tables.window_index
     digest = window_digest(tables.keys, key)
+    return find_hashed(tables, key, digest), digest
+
+
+@inlined
+def find_hashed(tables: Tables, key: Key, digest: np.uint64) -> int:
+    index = tables.window_index
     slot = first_slot(index, digest)
     while index[slot]:
         if index[slot] >> _HALF == digest >> _HALF and _names(tables, row_in(index, slot), key):
             break
         slot = next_slot(index, slot)
-    return slot, digest
+    return slot
 
 
 @inlined

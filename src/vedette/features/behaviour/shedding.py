@@ -11,7 +11,7 @@ from vedette.features.behaviour import index, windows
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.connections import is_opening
 from vedette.features.behaviour.tables import Tables
-from vedette.kernels import inlined, step
+from vedette.kernels import inlined, prefetch, step
 from vedette.records import packets as p
 from vedette.records.packets import SECOND, Row
 
@@ -51,14 +51,19 @@ def weigh(tables: Tables, packet: Row, port: int) -> float:
 @inlined
 def prefetch_stub(tables: Tables, packet: Row) -> None:
     digest = index.host_digest(tables.keys, packet.src_hi, packet.src_lo, 0)
-    index.prefetch_slot(tables.stubs, digest)
+    prefetch(tables.stubs, _stub_slot(tables, digest))
+
+
+@inlined
+def _stub_slot(tables: Tables, digest: np.uint64) -> int:
+    return int(np.int64(digest)) & (len(tables.stubs) - 1)
 
 
 @inlined
 def _note_source(tables: Tables, hi: np.uint64, lo: np.uint64, remember: bool) -> bool:
     """Whether a source has been seen during the flood."""
     digest = index.host_digest(tables.keys, hi, lo, 0)
-    slot, fingerprint = index.first_slot(tables.stubs, digest), np.uint32(digest >> np.uint64(32))
+    slot, fingerprint = _stub_slot(tables, digest), np.uint32(digest >> np.uint64(32))
     seen = tables.stubs[slot] == fingerprint
     if remember:
         tables.stubs[slot] = fingerprint

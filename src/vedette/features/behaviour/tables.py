@@ -181,6 +181,7 @@ class Tables(NamedTuple):
     connection_index: Table
     windows: Table
     window_index: Table
+    digests: Table  # of the keys of the windows that a connection is joining
     unkept: Table  # one window row, for the lineage of a conversation that has only a stand-in
     arena: Table  # rings of connection numbers
     touched: Table

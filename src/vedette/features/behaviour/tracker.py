@@ -36,6 +36,7 @@ class Tracker:
             connection_index=_index_for(connections),
             windows=aligned_zeros(windows, t.WINDOW),
             window_index=_index_for(windows + 4 * connections),
+            digests=np.zeros(t.KINDS, np.uint64),
             unkept=np.zeros(1, t.WINDOW),
             arena=np.zeros(24 * windows, np.int32),
             touched=np.zeros(connections, np.int32),

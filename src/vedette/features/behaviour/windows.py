@@ -33,6 +33,7 @@ def join(tables: Tables, row: int, weight: float, packet: Row, side: int) -> Non
     meter, connection = tables.meter[0], tables.connections[row]
     for kind in range(t.KINDS):
         digest = index.window_digest(tables.keys, index.key_of(kind, connection))
+        tables.digests[kind] = digest
         known = index.likely_row(tables.window_index, digest)
         if known >= index.STAND_IN:
             prefetch(tables.connections, known - index.STAND_IN)
@@ -72,13 +73,13 @@ def _is_empty(tables: Tables, number: int) -> bool:
 
 @inlined
 def _obtain(tables: Tables, row: int, kind: int, plain: bool) -> int:
-    """A connection's window of one kind: a new one if there is none, or it has lapsed.
+    """The joining connection's window of one kind: a new one if there is none, or it has lapsed.
 
     A `plain` connection stands in for a window that never was, and gets -1.
     """
     meter, connection = tables.meter[0], tables.connections[row]
-    key = index.key_of(kind, connection)
-    slot, digest = index.find_window(tables, key)
+    key, digest = index.key_of(kind, connection), tables.digests[kind]
+    slot = index.find_hashed(tables, key, digest)
     number = index.row_in(tables.window_index, slot)
     if number < 0 and plain:
         index.fill(tables.window_index, slot, digest, index.STAND_IN + row)
@@ -87,7 +88,6 @@ def _obtain(tables: Tables, row: int, kind: int, plain: bool) -> int:
         return -1
     if number >= index.STAND_IN:
         relieve(tables, number - index.STAND_IN, kind)
-        slot, digest = index.find_window(tables, key)
         number = index.row_in(tables.window_index, slot)
     if number >= 0 and 0 <= meter.now - tables.windows[number].last <= t.MEMORY:
         return number
