@@ -19,6 +19,7 @@ class RiskTracker:
     def __init__(self, model: RiskModel) -> None:
         self.model = model
         self.network = 0.0
+        self.dismissed: frozenset[str] = frozenset()  # incidents that the operator called false
         self._incidents: dict[str, Incident] = {}
         self._recorded: dict[tuple[Level, str], Score] = {}
 
@@ -43,7 +44,8 @@ class RiskTracker:
         """The scores that have moved since they were last given. One that has faded ends at 0."""
         oldest = now - self.model.memory
         self._incidents = {id: i for id, i in self._incidents.items() if i.end >= oldest}
-        picture = self.model.at(self._incidents.values(), now)
+        standing = [i for id, i in self._incidents.items() if id not in self.dismissed]
+        picture = self.model.at(standing, now)
         self.network = picture.network.value
         levels = (picture.areas, picture.subnets, picture.hosts)
         current = {

@@ -73,7 +73,7 @@ def open_sensor(
         follower = Follower(pipeline, sensor.database, folder, sensor.origin, time.time_ns)
         follower.begin()
         sensor.add_filter(follower.silencer.sift)
-        sensor.add_service("learning", partial(follower.run, sensor.swap_model))
+        sensor.add_service("learning", partial(follower.run, sensor))
         sensor.add_check(follower.faults)
         yield sensor
 

@@ -7,9 +7,11 @@ and the sensor looks there twice a second.
 import hashlib
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +29,9 @@ from vedette.records.health import Fault
 from vedette.records.packets import SECOND
 from vedette.records.verdicts import Match
 from vedette.sensor.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from vedette.sensor.live import Sensor
 
 _LOOK_EVERY = 0.5  # seconds
 _RECORD_EVERY = 30 * SECOND
@@ -53,6 +58,13 @@ def load_version(folder: StateFolder, version: Version, base: Model) -> Model:
     return replace(model, name=f"version {version.number}")
 
 
+def recorded_feedback(database: Database, origin: Origin) -> Feedback:
+    with database.transaction() as connection:
+        feedback = Feedback(detectors.find_records(connection, origin))
+        feedback.trust = detectors.operator_trust(connection, origin, time.time_ns())
+    return feedback
+
+
 class Follower:
     """Keeps a pipeline in step with the knowledge base. `silencer.sift` is its filter."""
 
@@ -68,6 +80,7 @@ class Follower:
         self._pipeline, self._base = pipeline, pipeline.model
         self._database, self._folder, self._origin, self._clock = database, folder, origin, clock
         self._silences: set[int] = set()
+        self._dismissed: frozenset[str] = frozenset()
         self._version: Version | None = None
         self._troubles: dict[str, str] = {}
         self._unsaved: dict[tuple[int, str], Match] = {}
@@ -79,18 +92,16 @@ class Follower:
     def begin(self) -> None:
         """Call it before the first packet. A database that is away is tried again later."""
         with suppress(UnavailableError):
-            with self._database.transaction() as connection:
-                self._pipeline.feedback = Feedback(detectors.find_records(connection, self._origin))
-                trust = detectors.operator_trust(connection, self._origin, self._clock())
-            self._pipeline.feedback.trust = trust
+            self._pipeline.feedback = recorded_feedback(self._database, self._origin)
             if model := self._look():
                 self._pipeline.model = model
 
-    def run(self, swap: Callable[[Model], None], stopping: threading.Event) -> None:
+    def run(self, sensor: "Sensor", stopping: threading.Event) -> None:
         while not stopping.wait(_LOOK_EVERY):
             with self._attempt("silences"):
                 if model := self._look():
-                    swap(model)
+                    sensor.swap_model(model)
+                sensor.dismiss(self._dismissed)
                 self.save_matches()
             if abs(self._clock() - self._recorded) >= _RECORD_EVERY:
                 with self._attempt("records"):
@@ -128,7 +139,9 @@ class Follower:
         site, now = self._origin.site, self._clock()
         with self._database.transaction() as connection:
             if (keys := silences.active_silence_keys(connection, site, now)) != self._silences:
-                self.silencer.replace(silences.find_silences(connection, site=site, active_at=now))
+                active = silences.find_silences(connection, site=site, active_at=now)
+                self.silencer.replace(active)
+                self._dismissed = frozenset(silence.incident for silence in active)
                 self._silences = keys
             version = active_version(connection, self._origin)
         if version == self._version:

@@ -111,6 +111,10 @@ class Sensor:
         """No packet, window or open incident is lost."""
         self.between_ticks(lambda pipeline: setattr(pipeline, "model", model))
 
+    def dismiss(self, incidents: frozenset[str]) -> None:
+        """Leave these, and no others, out of the risk scores."""
+        self._heart.risk.dismissed = incidents
+
     def respond(self, job: Job) -> None:
         """Use the responder on its own thread. What changes is recorded."""
         self._dispatcher.responding.put(job)

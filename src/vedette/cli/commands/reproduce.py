@@ -18,6 +18,7 @@ class Paper(StrEnum):
 
     EDT_PPO = "edt-ppo"
     HIERARCHICAL = "hierarchical"
+    KNOWLEDGE_CHAIN = "knowledge-chain"
     DISTRIBUTED_AGENTS = "distributed-agents"
 
 

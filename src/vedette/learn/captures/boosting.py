@@ -127,14 +127,20 @@ def boost(
     seed: int,
     start: lightgbm.Booster | None = None,
     rounds: int | None = None,
+    only: tuple[str, ...] = (),
 ) -> lightgbm.Booster:
-    """Fit the gate or a detector to the rows that teach it, afresh or on top of `start`."""
+    """Fit the gate or a detector to the rows that teach it, afresh or on top of `start`.
+
+    With `only`, the new trees split on no other column.
+    """
     directions = dict(zip(*inputs_of(stage), strict=True))
     settings = _TREES | {
         "objective": "binary",
         "monotone_constraints": [directions.get(name, 0) for name in columns],
         "seed": seed,
     }
+    if only:
+        settings["interaction_constraints"] = [[columns.index(name) for name in only]]
     labels = rows.targets[:, STAGES.index(stage)]
     data = lightgbm.Dataset(select(rows.features, columns), labels, weight=rows.weights)
     rounds = rounds or (_ADAPTING_ROUNDS if start else _ROUNDS)

@@ -25,9 +25,8 @@ def save(ensemble: Ensemble, folder: Path, *, force: bool, **facts: Any) -> None
     np.save(normal, ensemble.normal.view(FEATURES)[..., 0])
     files, stages = {NORMAL: normal.getvalue()}, {}
     for name, stage in ensemble.stages.items():
-        booster = ensemble.boosters[name]
-        files[f"{name}.onnx"] = graph = _graph(name, booster, stage)
-        files[f"{name}.trees.xz"] = lzma.compress(booster.model_to_string().encode())
+        files |= stage_files(name, ensemble.boosters[name], stage)
+        graph = files[f"{name}.onnx"]
         stages[name] = stage.model_copy(update={"microseconds": _cost(ensemble, stage, graph)})
     manifest = ensemble.manifest(**facts).model_copy(update={"stages": stages})
     write_folder(folder, manifest, files, force=force)
@@ -40,6 +39,11 @@ def load(folder: Path | None = None) -> Ensemble:
         packed = read_file(folder or DEFAULT_MODEL, manifest, f"{name}.trees.xz")
         boosters[name] = lightgbm.Booster(model_str=lzma.decompress(packed).decode())
     return Ensemble(boosters, manifest.stages, manifest.unknown_threshold, model.normal)
+
+
+def stage_files(name: str, booster: lightgbm.Booster, stage: Stage) -> dict[str, bytes]:
+    trees = lzma.compress(booster.model_to_string().encode())
+    return {f"{name}.onnx": _graph(name, booster, stage), f"{name}.trees.xz": trees}
 
 
 def _graph(name: str, booster: lightgbm.Booster, stage: Stage) -> bytes:

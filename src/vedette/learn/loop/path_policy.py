@@ -41,7 +41,7 @@ class PathSettings:
     neighbours: int = 4
     embedding: int = 24
     hidden: tuple[int, ...] = (64, 32)
-    rounds: int = 300
+    rounds: int = 200
     episodes: int = 512  # in a round
     updates: int = 20  # after a round
     call_cost: float = 0.3  # of the typical detector, where finding the family earns 1

@@ -63,7 +63,8 @@ class SimulatedHabit:
 
     def on_host(self, host: int) -> Recording:
         dice = _Habitual((zlib.crc32(self.name.encode()), self.seed), host)
-        return _moved(labelled(BENIGN[self.name](dice), "benign"), self.name, host)
+        recording = Recording.merged([labelled(BENIGN[self.name](dice), "benign")])
+        return _moved(recording, self.name, host)
 
 
 @dataclass(frozen=True)
