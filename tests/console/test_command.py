@@ -21,8 +21,12 @@ def test_the_start_up_token_is_given_only_until_there_is_an_administrator(serve,
         starter = first.link.partition("#token=")[2]
         me = httpx2.get(f"{first.address}/api/v1/session", **bearer(starter))
         assert me.json()["role"] == "administrator"
-        first.process.send_signal(signal.SIGINT)
-        assert first.process.wait() == 0
+        with socket.create_connection(("127.0.0.1", me.url.port)) as unfinished:
+            head = f"Host: localhost\r\nAuthorization: Bearer {starter}\r\nContent-Length: 9"
+            unfinished.sendall(f"POST /api/v1/scans HTTP/1.1\r\n{head}\r\n\r\n".encode())
+            wait_for(lambda: httpx2.get(f"{first.address}/api/v1/scans", **bearer(starter)).json())
+            first.process.send_signal(signal.SIGINT)
+            assert first.process.wait() == 0
         assert len(first.process.stderr.readlines()) == 1
 
     token = vedette("users", "add", "root", "--role", "administrator", "--state", tmp_path).stdout

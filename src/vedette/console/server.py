@@ -1,6 +1,7 @@
 """Listening, with TLS anywhere but on loopback."""
 
 import gc
+import logging
 import signal
 import socket
 import ssl
@@ -56,9 +57,11 @@ def serve(listener: socket.socket, settings: Settings, database: Database) -> No
         log_level="error",
         proxy_headers=False,  # or any local client could choose its address, and so evade limits
         server_header=False,
-        timeout_graceful_shutdown=3,
+        timeout_graceful_shutdown=1,
     )
     server = uvicorn.Server(config)
+    # Requests that stopping cuts short are no faults.
+    logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
 
     def stop(*_: object) -> None:
         server.should_exit = True
