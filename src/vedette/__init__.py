@@ -1,5 +1,6 @@
 """Vedette names attacks in network traffic from headers and timing alone."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from vedette.sensor.scan import scan as scan
 
 __version__ = "0.1.0"
+
+# ONNX Runtime's wheels report to their maker unless this is set before they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Each is imported when it is first used, so that importing the package costs nothing.
 _EXPORTS = {
