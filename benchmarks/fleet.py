@@ -177,7 +177,9 @@ def measure(centre: Centre, postgres: str, load: Load, rate: int, options) -> di
 
     def look() -> None:
         nonlocal key
-        for row in centre.read(lambda link: link.execute(hosts.where(standings.c.key > key)).all()):
+        with centre.database.transaction() as connection:
+            rows = connection.execute(hosts.where(standings.c.key > key)).all()
+        for row in rows:
             seen.setdefault(row.name, time.time())
             key = max(key, row.key)
 

@@ -43,7 +43,7 @@ from vedette.respond.responder import Responder
 from vedette.sensor.feeds import Delivery
 from vedette.sensor.live import Sensor
 
-PATIENCE = 90  # seconds; only a failing test waits this long
+PATIENCE = 30  # seconds; only a failing test waits this long
 
 
 def until(condition, what=""):
@@ -68,7 +68,8 @@ def recent(*arguments, **changes):
 
 class Centre:
     def __init__(self, path, database=None, settings="", cluster=()):
-        if not shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin"):
+        self.program = shutil.which("nats-server", path=f"{os.environ['PATH']}:/usr/sbin")
+        if not self.program:
             pytest.skip("needs Debian's nats-server package")
         self.path, self.port, self.workers = path, free_port(), []
         address = f"127.0.0.1:{self.port}"

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import sys
 import time
+
+import numpy as np
 
 from tests import scenes
 from tests.fleets import read, recent, until
@@ -10,6 +13,7 @@ from tests.incidents import event
 from vedette.config.learning import LearningSettings
 from vedette.detect.model import DEFAULT_MODEL, load_model
 from vedette.fleet.centre.home import ANY, FLEET
+from vedette.fleet.centre.management import call_round
 from vedette.fleet.centre.publishing import publish
 from vedette.fleet.certificates import Certificate
 from vedette.fleet.enrolment import Enrolment
@@ -20,11 +24,13 @@ from vedette.knowledge.responses import find_blocks, pending_orders
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.silences import find_silences, revoke_silence
 from vedette.knowledge.standings import find_standings
-from vedette.knowledge.verdicts import find_verdicts, give_verdict
+from vedette.knowledge.verdicts import find_verdicts, give_verdict, report_miss
 from vedette.knowledge.versions import active_version, version_folder
+from vedette.records import packets as p
 from vedette.records.incidents import Phase, Standing
 from vedette.records.packets import SECOND
 from vedette.records.recordings import Recording
+from vedette.records.taxonomy import Family
 from vedette.risk import Level
 from vedette.simulate.pcap import write_pcap
 
@@ -191,3 +197,48 @@ def test_an_ageing_certificate_is_renewed_unasked(centre, sensors):
     _, vitals = centre.read(find_vitals)[sensor.origin]
     assert vitals.processes > 1
     assert 0 < vitals.memory < 1
+
+
+LEARNER = """
+import json, sys
+open(sys.argv[1], "a").write(sys.argv[sys.argv.index("--tuning") + 1] + "\\n")
+print(json.dumps({"version": {"active": True, "summary": "done"}, "accuracy": float(sys.argv[2])}))
+"""
+
+
+def test_the_best_hyper_parameters_of_a_round_are_shared(centre, sensors, tmp_path):
+    def learner(name, accuracy):
+        def prepare(sensor):
+            trainer = sensor.link._trainer
+            trainer.command = [sys.executable, "-c", LEARNER, tmp_path / name, accuracy]
+            trainer._random.random = lambda: 0.25  # it adopts whatever is broadcast
+            trainer._random.choice = lambda values: values["ab".index(name)]
+            with sensor.database.transaction(write=True) as connection:
+                report_miss(connection, sensor.origin, Family.SCAN, "::1", None, (0, 1), "", "", 1)
+
+        return sensors(f"ulm/{name}", prepare=prepare)
+
+    def round_of_training(number):
+        with centre.database.transaction(write=True) as connection:
+            call_round(connection, time.time_ns())
+        until(lambda: centre.said().count(" retrained, to an accuracy") == 2 * number)
+        return [json.loads((tmp_path / n).read_text().splitlines()[-1]) for n in "ab"]
+
+    fleet = learner("a", "0.9"), learner("b", "0.95")
+    worse, better = round_of_training(1)
+    assert worse != better
+    until(lambda: all(one.link._trainer._done.record == 0.95 for one in fleet))
+    assert round_of_training(2) == [better, better]
+
+
+def test_probes_from_several_sensors_make_a_sweep_at_the_centre(centre, sensors):
+    for number, name in enumerate(("gent/a", "gent/b", "lund/a")):
+        sensor, tries = sensors(name), np.zeros(9, p.PACKET)
+        tries["protocol"], tries["flags"], tries["dst_port"] = p.TCP, p.SYN, 3389
+        tries["src_lo"] = p.address_halves("198.51.100.61")[1]
+        tries["dst_lo"] = p.address_halves(f"10.0.{number}.1")[1] + np.arange(9)
+        tries["time"] = time.time_ns() + np.arange(-8, 1) * 5 * SECOND
+        sensor.link._reporter.probes.tap(tries)
+        sensor.link._reporter.summarise(time.time_ns())
+    until(lambda: len(centre.incidents(sensor=ANY, subtype="host-sweep")) == 2)
+    assert "198.51.100.61 tried TCP port 3389 on 20 hosts" in centre.said()

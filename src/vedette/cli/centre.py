@@ -92,7 +92,9 @@ class Administrator:
 
     def enrol(self, name: str, output: Path, role: str, *, force: bool) -> None:
         origin = origin_named(name)
-        check_output(output, force=force, inputs=self._home.folder.path.iterdir())
+        if output.exists() and output.resolve().is_relative_to(self._home.folder.path):
+            raise VedetteError(f"{output} is in the centre's own folder, and is left as it is")
+        check_output(output, force=force)
         with self._doing("enrol", name) as connection:
             enrolment = self._home.enrol(
                 connection, origin, MemberRole(role), self._now, again=force

@@ -87,5 +87,8 @@ def _reload(sensor: Sensor, config: Path | None) -> None:
     except (OSError, VedetteError) as error:
         log.error("the settings stay as they were: %s", explain(error))
         return
+    unset = {"name", "site"} - settings.sensor.model_fields_set  # an enrolment may have given them
+    names = {key: getattr(sensor.settings.sensor, key) for key in unset}
+    settings = settings.model_copy(update={"sensor": settings.sensor.model_copy(update=names)})
     waiting = sensor.reconfigure(settings)
     log.info("read %s again%s", config, f"; a restart applies {', '.join(waiting)}" * bool(waiting))

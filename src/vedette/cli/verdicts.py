@@ -33,7 +33,7 @@ def audit(connection: Connection, action: str, subject: str) -> None:
 
 def own_origin(settings: Settings, folder: StateFolder) -> Origin:
     """The sensor that fills the folder, even if its settings file was not given."""
-    status = None if "sensor" in settings.model_fields_set else folder.read_status()
+    status = None if "name" in settings.sensor.model_fields_set else folder.read_status()
     named = (status.site, status.sensor) if status else (settings.sensor.site, settings.sensor.name)
     return Origin(*named)
 

@@ -4,12 +4,12 @@ import asyncio
 import json
 import logging
 import ssl
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from nats import errors
-from nats.aio.client import Client
+from nats.aio.client import Client, ErrorCallback
 
 from vedette.errors import VedetteError
 from vedette.fleet.certificates import BROKER_NAME
@@ -26,9 +26,8 @@ class LinkError(VedetteError):
 
 
 @asynccontextmanager
-async def connected(enrolment: Enrolment, addresses: Sequence[str] = ()) -> AsyncIterator[Client]:
+async def connected(enrolment: Enrolment) -> AsyncIterator[Client]:
     """Whatever goes wrong with the link inside the block comes out as a `LinkError`."""
-    addresses = addresses or enrolment.addresses
     client = Client()
     seen: list[Exception] = []
 
@@ -38,13 +37,28 @@ async def connected(enrolment: Enrolment, addresses: Sequence[str] = ()) -> Asyn
             log.warning("the broker refused a message: %s", error)
 
     try:
+        await _connect(client, enrolment, note)
+        yield client
+    except (errors.Error, OSError, EOFError) as error:
+        vague = isinstance(error, errors.NoServersError | errors.ConnectionClosedError)
+        cause = (seen[0] if seen else client.last_error) if vague else error
+        raise LinkError(
+            f"the broker at {', '.join(enrolment.addresses)} {_why(cause or error)}"
+        ) from error
+    finally:
+        with suppress(errors.Error, OSError):
+            await asyncio.wait_for(client.close(), 2)
+
+
+async def _connect(client: Client, enrolment: Enrolment, on_error: ErrorCallback) -> None:
+    try:
         await client.connect(
-            [f"tls://{address}" for address in addresses],
+            [f"tls://{address}" for address in enrolment.addresses],
             tls=enrolment.tls(),
             tls_hostname=BROKER_NAME,
             name=f"{enrolment.site}/{enrolment.sensor}",
             inbox_prefix=inbox_of(enrolment.origin),
-            error_cb=note,
+            error_cb=on_error,
             connect_timeout=10,
             allow_reconnect=False,
             no_echo=True,
@@ -53,14 +67,11 @@ async def connected(enrolment: Enrolment, addresses: Sequence[str] = ()) -> Asyn
             ping_interval=10,
             pending_size=32 << 20,
         )
-        yield client
-    except (errors.Error, OSError, EOFError) as error:
-        vague = isinstance(error, errors.NoServersError | errors.ConnectionClosedError)
-        cause = (seen[0] if seen else client.last_error) if vague else error
-        raise LinkError(f"the broker at {', '.join(addresses)} {_why(cause or error)}") from error
-    finally:
-        with suppress(errors.Error, OSError):
-            await asyncio.wait_for(client.close(), 2)
+    except (ValueError, TypeError, AttributeError, LookupError, RuntimeError) as error:
+        if isinstance(error, OSError):
+            raise
+        # The greeting comes before TLS, so anyone on the path chooses what the client parses.
+        raise errors.Error("its greeting is not a NATS server's") from error
 
 
 async def fetch_kept(client: Client, door: str, subject: str) -> bytes | None:
@@ -109,6 +120,8 @@ async def until_one_ends(*jobs: Coroutine[Any, Any, None]) -> None:
             if not task.cancelled():
                 task.exception()  # only the first failure is of interest
     for task in done:
+        if task.cancelled():  # by the client, which does so to a request when it closes
+            raise errors.ConnectionClosedError
         task.result()
 
 

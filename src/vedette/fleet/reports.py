@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from vedette.config.learning import Tuning
 from vedette.config.network import NetworkSettings
 from vedette.config.reading import describe_faults
 from vedette.fleet.codec import MAX_BYTES, MessageError, decode, encode
@@ -19,6 +20,14 @@ from vedette.records.verdicts import Verdict
 
 BEAT_SECONDS = 5
 MOST_PROBES = 500
+# The hyper-parameters that are shared, with the values that a sensor draws its first from. None of
+# them says what a hidden attack costs, or how long to train.
+TUNED: dict[str, tuple[float, ...]] = {
+    "learning_rate": (1e-3, 3e-3, 1e-2),
+    "hidden": (32, 64, 128),
+    "batch_size": (128, 256, 512),
+    "entropy": (0.1, 0.2, 0.4),
+}
 
 _ID = re.compile(r"[0-9a-f]{1,32}")
 
@@ -99,8 +108,8 @@ def read_report(data: bytes) -> Report:
         _check_addresses((*verdict.behaviour.sources, *verdict.behaviour.targets))
         if not verdict.behaviour.subtypes:
             raise MessageError("a verdict names no kind of attack")
-    if report.trial and not (0 <= report.trial.accuracy <= 1 and len(report.trial.parameters) < 50):
-        raise MessageError("a trial's accuracy is not a share, or it has too many parameters")
+    if report.trial:
+        _check_trial(report.trial)
     if report.network is not None:
         read_network(report.network.encode())
     return report
@@ -115,6 +124,15 @@ def read_network(data: bytes) -> NetworkSettings:
     if not all(name.isprintable() and len(name) < 500 for name in names):
         raise MessageError("the name of an asset, a subnet or an area is not a short line of text")
     return network
+
+
+def _check_trial(trial: Trial) -> None:
+    if not 0 <= trial.accuracy <= 1 or trial.parameters.keys() != TUNED.keys():
+        raise MessageError("a trial's accuracy is not a share, or it has other hyper-parameters")
+    try:
+        Tuning.model_validate(trial.parameters)
+    except ValidationError as error:
+        raise MessageError(f"trial: {describe_faults(error)}") from error
 
 
 def _check_incident(incident: Incident) -> None:

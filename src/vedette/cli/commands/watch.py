@@ -68,7 +68,8 @@ def watch(
             sensor = stack.enter_context(opening)
 
         if fleet:
-            Link(sensor, enrolment, fleet)
+            given = {"--config": config, "--model": model}
+            Link(sensor, enrolment, fleet, [f"{key}={v}" for key, v in given.items() if v])
         line = eve_writer(settings, [name for name in interfaces if name != "-"])
         sensor.add_sink("standard output", terminal_sink(line if in_json else None))
         for name, sink in open_sinks(settings, line, eve, stack).items():

@@ -5,7 +5,7 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from vedette.errors import VedetteError, explain
 from vedette.fleet import subjects as s
 from vedette.fleet.agent.follower import Follower
 from vedette.fleet.agent.reporter import SUMMARY_SECONDS, Reporter
+from vedette.fleet.agent.trainer import Trainer
 from vedette.fleet.certificates import Certificate
 from vedette.fleet.codec import MessageError, decode, encode, printable
 from vedette.fleet.connection import (
@@ -62,9 +63,12 @@ def named_by(enrolment: Enrolment, settings: Settings) -> Settings:
 class Link:
     """Making one joins the sensor to its fleet. Do so before it runs."""
 
-    def __init__(self, sensor: Sensor, enrolment: Enrolment, path: Path) -> None:
+    def __init__(
+        self, sensor: Sensor, enrolment: Enrolment, path: Path, learn_options: Sequence[str] = ()
+    ) -> None:
         self._sensor, self._reporter = sensor, Reporter(sensor)
         self._follower = Follower(sensor, self._reporter, enrolment, path)
+        self._trainer = Trainer(sensor, self._reporter, learn_options)
         self._troubles: dict[str, str] = {}
         self._refused: set[tuple[str, str]] = set()
         self._bad_release: Release | None = None
@@ -101,7 +105,8 @@ class Link:
         psutil.cpu_percent()  # the first reading means nothing
         with self._attempt("notices"):
             self._follower.recall()
-        await until_one_ends(wait(), self._keep_connected(), self._keep_summarising())
+        jobs = self._keep_connected(), self._keep_summarising(), self._keep_training()
+        await until_one_ends(wait(), *jobs)
         if waiting := self._waiting():
             log.warning("%s will go to the centre after the next start", counted(waiting, "report"))
 
@@ -111,6 +116,7 @@ class Link:
             began = time.monotonic()
             try:
                 async with connected(self._follower.enrolment) as client:
+                    self._troubles.pop("link", None)
                     jobs = self._send, self._beat, self._listen
                     await while_connected(client, *(job(client) for job in jobs))
                     await self._send_beat(client, last=True)
@@ -126,6 +132,13 @@ class Link:
             with self._attempt("summaries"):
                 await asyncio.to_thread(self._reporter.summarise, time.time_ns())
             await asyncio.sleep(SUMMARY_SECONDS)
+
+    async def _keep_training(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            if self._trainer.has_work(training := self._follower.training):
+                with self._attempt("training"):
+                    await self._trainer.follow(training)
 
     async def _send(self, client: Client) -> None:
         """It ends when the sensor has, and nothing is left."""
@@ -143,12 +156,15 @@ class Link:
                 *(hand_over(client, subject, message) for message in sent.values()),
                 return_exceptions=True,
             )
-            if failure := next(filter(None, outcomes), None):
-                taken = {key: sent[key] for key, bad in zip(sent, outcomes, strict=True) if not bad}
-                with suppress(UnavailableError):
-                    await asyncio.to_thread(self._next, taken)
+            failure = next(filter(None, outcomes), None)
+            sent = {key: sent[key] for key, bad in zip(sent, outcomes, strict=True) if not bad}
+            if isinstance(failure, LinkError):  # the queue is full, but notices can still come
+                self._troubles["queue"] = str(failure)
+                await asyncio.sleep(2)
+                continue
+            if failure:
                 raise failure
-            self._troubles.pop("link", None)
+            self._troubles.pop("queue", None)
             if not sent:
                 if done:
                     return
@@ -188,7 +204,7 @@ class Link:
         faults = tuple(
             replace(fault, message=printable(fault.message))
             for fault in status.faults
-            if (fault.kind, fault.subject) != ("fleet", "link") or "link" in self._troubles
+            if (fault.kind, fault.subject) != ("fleet", "link")
         )
         links = tuple(replace(link, trouble=printable(link.trouble)) for link in status.links)
         beat = Beat(1, replace(status, faults=faults, links=links, stopped=last), vitals)
