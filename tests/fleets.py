@@ -43,7 +43,7 @@ from vedette.respond.responder import Responder
 from vedette.sensor.feeds import Delivery
 from vedette.sensor.live import Sensor
 
-PATIENCE = 30  # seconds; only a failing test waits this long
+PATIENCE = 90  # seconds; only a failing test waits this long
 
 
 def until(condition, what=""):

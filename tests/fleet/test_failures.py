@@ -6,11 +6,12 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import psycopg
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, make_url, select
 
 from tests.fleets import Cable, Centre, read, recent, scripted_sensor, send, until
 from tests.incidents import event
@@ -64,6 +65,17 @@ def stored(centre):
         return ids, max(connection.scalars(events), default=0)
 
 
+@contextmanager
+def without_database(url):
+    name = make_url(url).database
+    with psycopg.connect(url.replace(name, "postgres"), autocommit=True) as server:
+        server.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        ending = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
+        server.execute(ending, [name])
+        yield
+        server.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 def test_every_incident_is_stored_once_whatever_is_killed(kind, request, tmp_path):
     url = request.getfixturevalue("postgres_url") if kind == "postgresql" else None
@@ -90,6 +102,12 @@ def test_every_incident_is_stored_once_whatever_is_killed(kind, request, tmp_pat
         sensor.keeps_detecting()
         cable.mend()
         catches_up()
+
+        if url:
+            with without_database(url):
+                until(lambda: "cannot use the database" in worker.said())
+                sensor.keeps_detecting()
+            catches_up()
 
         worker.kill()
         sensor.keeps_detecting()

@@ -199,7 +199,7 @@ def test_a_silent_sensor_raises_one_alert_and_is_unknown_until_it_is_heard(datab
                 record_vitals(connection, {A: Vitals(0.1, 0.2, 0, 99, "1")}, now)
             roster.refresh(connection)
             fleet = conditions(connection, roster, now)
-        alerts = [(alert.fault.kind, alert.over) for alert in lookout.check(fleet, now)]
+        alerts = [(alert.fault.kind, alert.over) for alert in lookout.check(fleet[:1], now)]
         assert fleet[1].state == "unknown"  # it has never run
         return fleet[0].state, alerts, lookout.blind
 

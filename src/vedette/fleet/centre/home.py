@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from pydantic import BaseModel
-from sqlalchemy import Connection
+from sqlalchemy import Connection, update
 
 from vedette.config import Settings, load_settings
 from vedette.config.fleet import CentreSettings
@@ -22,7 +22,7 @@ from vedette.fleet.certificates import Authority, Certificate, key_text, new_key
 from vedette.fleet.enrolment import Enrolment
 from vedette.knowledge.database import Database
 from vedette.knowledge.members import Member, MemberRole, find_members, put_member
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import Origin, incidents
 from vedette.knowledge.state import StateFolder
 
 SETTINGS, _KEYS = "centre.toml", "keys.json"
@@ -176,6 +176,8 @@ def current_member(connection: Connection, origin: Origin) -> Member:
 
 def revoke(connection: Connection, origin: Origin, now: int) -> None:
     put_member(connection, replace(current_member(connection, origin), revoked=now), now)
+    unfinished = update(incidents).where(origin.owns(incidents), incidents.c.open)
+    connection.execute(unfinished.values(open=False))  # their ends will never come
 
 
 def _check_unused(database: Database) -> None:
