@@ -45,6 +45,7 @@ from vedette.records.incidents import IncidentEvent, Phase
 
 PHASES = (Phase.START, Phase.UPDATE, Phase.UPDATE, Phase.UPDATE, Phase.END)
 SITE_SIZE = 10
+_IDLE = 0.51  # seconds between looks while there is no load
 STAMP = 1_111_111_111_111_111_111
 
 
@@ -112,10 +113,11 @@ class Load:
                     for audience in s.audiences_of(enrolment.origin):
                         await client.subscribe(s.post(audience, ">"), cb=posted)
                     self.connected += 1
-                    due = beat = 0.0
+                    due = beat = period = 0.0
                     while True:
-                        period = self.period or 1
-                        due = max(due + period, (time.time() // period + offset) * period - period)
+                        if period != (period := self.period or _IDLE):  # sensors take turns
+                            due = time.time() + (offset - 1) * period
+                        due += period
                         await asyncio.sleep(due - time.time())
                         if time.time() >= beat:
                             beat, now = time.time() + BEAT_SECONDS - 0.1, time.time_ns()
@@ -123,7 +125,7 @@ class Load:
                             await client.publish(
                                 s.sent_by(s.BEAT, enrolment.origin), encode(message)
                             )
-                        if unsent := unsent or (self.period and self._report(live)):
+                        if unsent := unsent or (self.period == period and self._report(live)):
                             await hand_over(client, s.sent_by(s.REPORT, enrolment.origin), unsent)
                             unsent, self.busy = None, self.busy - 1
             await asyncio.sleep(1)
@@ -167,10 +169,11 @@ def measure(centre: Centre, postgres: str, load: Load, rate: int, options) -> di
     def stored() -> int:
         return centre.read(lambda link: link.scalar(select(func.count()).select_from(timelines)))
 
+    load.period = len(PHASES) * options.sensors / rate
+    time.sleep(2 * _IDLE + load.period)  # until every sensor has begun
+    first, offered, used, began = stored(), load.sent, spent(centre, postgres), time.time()
     load.begun.clear()
     load.proven.clear()
-    before, used, began = load.sent, spent(centre, postgres), time.time()
-    load.period = len(PHASES) * options.sensors / rate
     seen: dict[str, float] = {}
     hosts = select(standings.c.key, standings.c.name).where(standings.c.level == "host")
     key, kills = 0, [options.seconds / 3, options.seconds * 2 / 3] * options.kill
@@ -192,15 +195,19 @@ def measure(centre: Centre, postgres: str, load: Load, rate: int, options) -> di
                 centre.kill_broker()
         look()
         time.sleep(0.05)
-    load.period, in_time, elapsed = None, stored() - before, time.time() - began
+    in_time, elapsed, events = stored() - first, time.time() - began, load.sent - offered
+    load.period = None
     deadline = time.time() + 120
     while time.time() < deadline and (load.busy or load.begun.keys() - seen.keys()):
         look()
         time.sleep(0.05)
     until(lambda: stored() >= load.sent, "every event")
-    drained, events = time.time() - began - elapsed, load.sent - before
+    drained = time.time() - began - elapsed
     spending = {name: total - used[name] for name, total in spent(centre, postgres).items()}
     time.sleep(2)
+    counts = {"events sent, and stored": [load.sent, stored()]}
+    if options.kill:
+        return counts | {"seconds to drain": round(drained, 1)}
     to_risk = [seen.get(target, np.inf) - found for target, found in load.begun.items()]
     told = [(load.told.get(address, [0, 0]), found) for address, found in load.proven.items()]
     to_all = [at - found if n >= options.sensors else np.inf for (n, at), found in told]
@@ -208,7 +215,7 @@ def measure(centre: Centre, postgres: str, load: Load, rate: int, options) -> di
         "offered a second": round(events / elapsed),
         "stored a second": round(in_time / elapsed),
         "seconds to drain": round(drained, 1),
-        "events sent, and stored": [events, stored() - before],
+        **counts,
         "bytes an event": round(load.bytes / load.sent),
         "seconds to risk: median, 99%, most": _quantiles(to_risk),
         "seconds until every sensor knows an attacker": _quantiles(to_all),
