@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ from vedette.knowledge.schema import MIGRATIONS, REVISION
 from vedette.knowledge.state import StateFolder, open_private
 
 _MIGRATION_LOCK = 0x76656465
+_MIGRATING = threading.Lock()  # Alembic keeps its connection in globals
 
 
 class UnavailableError(VedetteError):
@@ -144,7 +146,7 @@ class Database:
         from alembic import command
         from alembic.config import Config
 
-        with self._begin(write=True) as connection:
+        with _MIGRATING, self._begin(write=True) as connection:
             if not self.embedded:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
             _revision(connection)  # a later release may have held the lock
