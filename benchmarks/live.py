@@ -21,10 +21,14 @@ import psutil
 
 from tests.lab import (
     ATTACKER,
+    ATTACKER6,
     CLIENT,
+    CLIENT6,
     GATEWAY,
     HOME,
+    OTHER_SERVER,
     SERVER,
+    SERVER6,
     Lab,
     Watch,
     made_lab,
@@ -38,14 +42,18 @@ FLOODS = {
     "5,000 SYNs/s": ("syns", {"count": 20_000}),
     "5,000 datagrams/s": ("datagrams", {"count": 20_000}),
 }
-HARMLESS = {
-    "a download of 2 GB": [("transfer", {"megabytes": 2000})],
-    "a speed test, 8 streams down and 8 up": [
-        ("transfer", {"megabytes": 800, "streams": 8, "download": way}) for way in (True, False)
-    ],
-    "HTTP health checks, 2 a second for 40 s": [("fetch", {"count": 80, "rate": 2})],
-    "TCP health checks, 2 a second for 40 s": [("fetch", {"count": 80, "rate": 2, "ask": False})],
-}
+TRANSFERS = (
+    {"megabytes": 2000},
+    {"megabytes": 800, "streams": 8},
+    {"megabytes": 800, "streams": 8, "download": False},
+)
+# Source, target, checks a second, and whether a page is asked for.
+HEALTH_CHECKS = (
+    (CLIENT, SERVER, 2, True),
+    (CLIENT, OTHER_SERVER, 1, False),
+    (CLIENT6, SERVER6, 0.2, True),
+    (ATTACKER6, SERVER6, 0.1, False),
+)
 BLASTS = {"500 flows": "blast_datagrams", "a million flows": "blast_syns"}
 
 
@@ -87,16 +95,32 @@ def reaction(runs: int) -> None:
         print(f"{name}: alert {spread(alerts)}; {stopped}; client: {served} served, {failed} not")
 
 
-def harmless(_: int) -> None:
-    for name, steps in HARMLESS.items():
+def harmless(_: int, seconds: int = 360) -> None:
+    """Health checks go on long enough to be taken for beacons."""
+
+    def report(name: str, watch: Watch) -> None:
+        watch.stop()
+        (link,) = watch.status().links
+        alerts = [alert["alert"]["metadata"]["evidence"][0] for alert in watch.alerts()]
+        found = f"{len(alerts)} alerts, {len(watch.ask('blocks', '--all'))} blocks"
+        print(f"{name}: {found}; {link.packets:,} packets, {link.dropped:,} lost", *alerts[-1:])
+
+    for offloads in ("off", "on"):
         with scene() as (lab, folder):
+            for host, name in (("outside", "eth0"), ("gateway", "wan"), ("server", "eth0")):
+                lab.run(host, "ethtool", "-K", name, "tso", offloads, "gso", offloads)
             watch = lab.watch(folder, "--enforce")
-            for kind, arguments in steps:
-                result(lab.traffic(kind, source=CLIENT, target=SERVER, **arguments))
-            watch.stop()
-            (link,) = watch.status().links
-            found = f"{len(watch.alerts())} alerts, {len(watch.ask('blocks', '--all'))} blocks"
-            print(f"{name}: {found}; {link.packets:,} packets, {link.dropped:,} lost")
+            for arguments in TRANSFERS:
+                result(lab.traffic("transfer", source=CLIENT, target=SERVER, **arguments))
+            report(f"a 2 GB download and a speed test, offloads {offloads}", watch)
+    with scene() as (lab, folder):
+        watch, checkers = lab.watch(folder, "--enforce"), []
+        for source, target, rate, ask in HEALTH_CHECKS:
+            pace = {"count": int(seconds * rate), "rate": rate, "seconds": seconds, "ask": ask}
+            checkers.append(lab.traffic("fetch", source=source, target=target, **pace))
+        for checker in checkers:
+            checker.wait(seconds + 60)
+        report(f"four health checkers for {seconds} s", watch)
 
 
 def rate(runs: int, seconds: int = 10) -> None:

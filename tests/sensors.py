@@ -105,7 +105,7 @@ def crash(state, capture, delay, *, from_launch=False):
             sensor.await_start()
         feeder = threading.Thread(target=sensor.feed, args=(capture, 2))
         feeder.start()
-        wait_for(lambda: from_launch or sensor.announced)
+        wait_for(lambda: from_launch or sensor.announced, 120)
         time.sleep(delay)
         assert sensor.end() == -signal.SIGKILL, sensor.process.stderr.read()
         feeder.join()

@@ -34,6 +34,7 @@ def test_a_proven_source_is_blocked_only_towards_the_target_that_it_shook_hands_
         (incident(), {"allow": ["198.51.100.0/28"]}, "allow-list"),
         (incident(), {"host": Host({SOURCE: "a gateway"})}, "a gateway"),
         (incident(source="192.0.2.99"), {}, "home address"),
+        (incident(source="2001:db8::1"), {}, "inside IPv6"),
         (incident(target="203.0.113.1"), {}, "outside home_networks"),
     ],
 )

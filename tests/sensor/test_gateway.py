@@ -43,6 +43,7 @@ def test_a_flood_is_blocked_through_a_crash_until_it_is_lifted(lab, tmp_path):
     watch.process.wait()
     assert not watch.ask("status")["running"]
     lab.run("gateway", "nft", "flush", "ruleset")
+    assert [block["state"] for block in watch.ask("blocks")] == ["decided"] * 2
     watch = lab.watch(tmp_path, "--enforce")
     wait_for(lambda: not lab.reaches(ATTACKER, SERVER))
     ended = {a["src_ip"] for a in watch.alerts() if metadata(a, "phase") == "end"}

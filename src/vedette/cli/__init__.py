@@ -8,6 +8,7 @@ wrong usage.
 
 import atexit
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -54,6 +55,8 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name in the settings may not fit the terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="vedette")
     except (VedetteError, OSError) as error:

@@ -1,10 +1,12 @@
-"""Lifting blocks from the command line."""
+"""Checking and lifting blocks from the command line."""
 
 import getpass
 import os
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeAlias
 
 from vedette.config import Settings
@@ -27,6 +29,33 @@ _PATIENCE = 10  # seconds
 
 def operator() -> str:
     return os.environ.get("SUDO_USER") or getpass.getuser()
+
+
+def as_in_kernel(settings: Settings, folder: StateFolder, blocks: Blocks, now: int) -> Blocks:
+    """With no sensor to keep the records true, ask the kernel: a reboot empties it."""
+    status = folder.read_status()
+    if not status or folder.in_use():
+        return blocks
+    own = Origin(status.site, status.sensor)
+    doubtful = {b.id for origin, b in blocks if origin == own and b.state(now) == "enforced"}
+    if not doubtful:
+        return blocks
+    firewall = Nftables(settings.response.table)
+    try:
+        firewall.check_access()
+        held = firewall.read().drops
+    except VedetteError as error:
+        warning = f"the sensor is not running, and the kernel cannot be asked: {error}"
+        print(f"vedette: warning: {warning}", file=sys.stderr)
+        return blocks
+
+    def checked(block: Block) -> Block:
+        if block.id not in held:
+            return replace(block, enforced=False, note="the kernel has lost it, and no sensor runs")
+        packets, size = held[block.id]
+        return replace(block, dropped_packets=packets, dropped_bytes=size)
+
+    return [(origin, checked(block) if block.id in doubtful else block) for origin, block in blocks]
 
 
 def choose_blocks(database: Database, names: Sequence[str]) -> Blocks:

@@ -62,7 +62,7 @@ class Policy:
         elif reason := self._spares(rule.source, host):
             return reason
         elif (":" in rule.source) != (":" in rule.target):  # no set of the firewall could hold it
-            return "the source is an IPv4 address inside IPv6"
+            return "one end is an IPv4 address inside IPv6"
         elif rule.source in self._home:
             return None if self.settings.block_home_addresses else "the source is a home address"
         if self._home and rule.target not in self._home:

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from vedette.capture import Captures
+from vedette.capture import FRAME, Captures, Decoder
 from vedette.capture.ring import RETIRE_MILLISECONDS, Ring
 from vedette.capture.timeline import join
 from vedette.config.sensor import SensorSettings
@@ -170,6 +170,7 @@ class Pipe(_Queue):
     def __init__(self, settings: SensorSettings) -> None:
         super().__init__(min(settings.queue_packets, 2 * _MOST_AT_ONCE))
         self.reader = Captures("-")
+        Decoder().decode(b"\0", np.empty(0, FRAME))  # compiles now, while no writer is waiting
         self._bytes = 0
         self._latest: tuple[int, int] | None = None  # a packet's time, and when it arrived
         self._lateness, self._horizon = _PIPE_LATENESS, 0

@@ -24,14 +24,19 @@ def blocks(
     import time
     from dataclasses import asdict
 
+    from vedette.cli.lifting import as_in_kernel
     from vedette.cli.printing import print_json, print_views
     from vedette.cli.state import opened
     from vedette.knowledge.responses import find_blocks
     from vedette.outputs.listings import block_list
 
     now = time.time_ns()
-    with opened(state, config) as (_, _, database), database.transaction() as connection:
+    with (
+        opened(state, config) as (settings, folder, database),
+        database.transaction() as connection,
+    ):
         found = find_blocks(connection, active_at=None if ended else now, limit=limit + 1)
+    found = as_in_kernel(settings, folder, found, now)
     if in_json:
         print_json([asdict(b) | asdict(o) | {"state": b.state(now)} for o, b in found[:limit]])
     elif found:
