@@ -53,7 +53,10 @@ def unwinding_on_termination() -> Iterator[None]:
 
 @cache
 def announce_compiling() -> None:
-    print("Compiling for this machine. This happens once, in under a minute.", file=sys.stderr)
+    print(
+        "Compiling for this machine. Only a first run does this, in under a minute.",
+        file=sys.stderr,
+    )
 
 
 def _with_progress(reader: Captures) -> Generator[Table, None, None]:

@@ -77,23 +77,21 @@ class Case:
     def _note_hosts(self, sighting: Sighting) -> None:
         source, target = sighting.pattern.source, sighting.pattern.target
         sample = sighting.sample
-        if not (source and target):
-            # The sample of an attacked server holds its honest clients too: leave out the unlike.
-            alike = sample["state"] & t.CONTINUED > 0
-            sample = sample[alike == (2 * sighting.continued > len(sample))]
+        # The sample of an attacked server holds its honest clients too: leave out the unlike.
+        alike = (sample["state"] & t.CONTINUED > 0) == (2 * sighting.continued > len(sample))
         for hosts, host, end in ((self.sources, source, "src"), (self.targets, target, "dst")):
             if host:
                 seen = {host: int(sighting.window["packets"])}
             else:
-                seen = Counter()
-                halves = zip(
-                    sample[f"{end}_hi"].tolist(), sample[f"{end}_lo"].tolist(), strict=True
-                )
-                for one, sent in zip(halves, sample["packets"][:, t.CLIENT].tolist(), strict=True):
-                    seen[one] += sent
-            for one, sent in seen.items():
-                if one in hosts or len(hosts) < _MOST_HOSTS * (2 if host else 1):
-                    hosts[one] = max(hosts[one], sent)
+                seen = {}
+                highs, lows = (sample[f"{end}_{half}"][alike].tolist() for half in ("hi", "lo"))
+                counts = sample["packets"][:, t.CLIENT][alike].tolist()
+                for one, sent in zip(zip(highs, lows, strict=True), counts, strict=True):
+                    seen[one] = seen.get(one, 0) + sent
+            most = _MOST_HOSTS * (2 if host else 1)
+            for one in seen if len(hosts) < most else seen.keys() & hosts.keys():
+                if (seen[one] > hosts[one]) if one in hosts else (len(hosts) < most):
+                    hosts[one] = seen[one]
 
     def _note_proof(self, sighting: Sighting) -> None:
         """The flagged connections must be the proven ones.

@@ -79,7 +79,8 @@ class Grouper:
         # Forged packets draw ICMP errors onto their victim, which are part of the same attack.
         side_effect = [("to", target)] if _is_errors(sighting) else []
         found = [self._by_key.get(key) for key in (sighting.pattern, *lasting, *side_effect)]
-        found.append(self._by_the_same_hands(sighting))
+        if not any(found):
+            found.append(self._by_the_same_hands(sighting))
         for key in early:
             entry = self._by_key.get(key)
             if entry and abs(sighting.time - entry.case.detected) <= _TOGETHER:

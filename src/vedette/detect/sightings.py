@@ -59,16 +59,13 @@ def sightings_in(
         chosen = families == index
         subtypes[chosen] = model.subtypes(tuple(Family)[index], features[rows[chosen]])
     focus = focus_of(snapshots, rows)
-    # Copying raw bytes is many times faster than copying field by field.
-    connections = snapshots.connections
-    raw = connections.view(np.uint8).reshape(len(connections), -1)
     for row, found, subtype, confidence in zip(
         rows.tolist(), focus.tolist(), subtypes, verdicts.confidence(rows).tolist(), strict=True
     ):
         src_hi, src_lo, dst_hi, dst_lo, port, has, start, continued, proven = found
-        window = snapshots.windows[row].copy()
+        window = _copy(snapshots.windows[row : row + 1])[0]
         at, sampled, standouts, *_ = snapshots.context[row].item()
-        members = raw[at : at + sampled + standouts].copy().view(connections.dtype).ravel()
+        members = _copy(snapshots.connections[at : at + sampled + standouts])
         sighting = Sighting(
             time=int(window["time"]),
             number=first_number + row,
@@ -95,6 +92,11 @@ def sightings_in(
             sighting.family is Family.REFLECTION_DDOS and features[row, _REPLIES] > 0.5
         )
         yield _from_the_victim(sighting) if forged_requests else sighting
+
+
+def _copy(rows: Table) -> Table:
+    """Many times faster than `rows.copy()`, which goes field by field."""
+    return np.frombuffer(bytearray(rows.tobytes()), rows.dtype)
 
 
 def _from_the_victim(sighting: Sighting) -> Sighting:

@@ -52,7 +52,8 @@ class Volume:
         if self._second[0] != sighting.time:
             self._second = (sighting.time, np.zeros((t.KINDS, 2)))
         rates = self._second[1][kind]
-        rates += (window["second_packets"], window["second_bytes"])
+        rates[0] += float(window["second_packets"])
+        rates[1] += float(window["second_bytes"])
         self.peak_packets = max(self.peak_packets, float(rates[0]))
         self.peak_bytes = max(self.peak_bytes, float(rates[1]))
 

@@ -42,10 +42,10 @@ class Pipeline:
         self._tracker = Tracker(settings)
         self._grouper = Grouper(model, updates=updates)
         self._next_number = first_number
-        if updates:  # load every kernel now, rather than in the middle of the first attack
-            nothing = Snapshots(*(np.empty(0, rows) for rows in (WINDOW, CONTEXT, CONNECTION)))
-            describe(nothing)
-            focus_of(nothing, np.empty(0, np.intp))
+        # Load every kernel now, rather than in the middle of the first attack.
+        nothing = Snapshots(*(np.empty(0, rows) for rows in (WINDOW, CONTEXT, CONNECTION)))
+        describe(nothing)
+        focus_of(nothing, np.empty(0, np.intp))
 
     @property
     def coverage(self) -> Coverage:

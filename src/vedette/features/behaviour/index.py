@@ -69,7 +69,7 @@ def fill(index: Table, slot: int, digest: np.uint64, row: int) -> None:
 def renumber(index: Table, rows: Table, stand_ins: Table) -> int:
     """Give each entry its row's new number, or drop it if that is -1. Gives the number kept."""
     moved = np.where(stand_ins < 0, stand_ins, stand_ins + STAND_IN)
-    numbers = np.concatenate([np.int32([-1]), rows, moved]) + 1
+    numbers = np.concatenate([np.full(1, -1, np.int32), rows, moved]) + 1
     kept = np.empty(len(index) // 2 + 1, np.uint64)
     # To read an index that was never used would make it resident.
     return _renumber(index[: None if len(numbers) > 1 else 0], numbers, len(rows), kept)
