@@ -115,9 +115,9 @@ def test_the_reference_is_current_and_complete():
     assert Settings.model_validate(shown) == Settings()
 
 
-@pytest.mark.parametrize("page", ["configuration", "watching", "blocking", "risk", "outputs"])
+@pytest.mark.parametrize(
+    "page", ["configuration", "watching", "blocking", "knowledge", "risk", "outputs"]
+)
 def test_the_examples_in_the_manual_are_valid(load, page):
-    if not (DOCS / f"{page}.md").exists():
-        return
     examples = re.findall(r"```toml\n(.*?)```", (DOCS / f"{page}.md").read_text(), re.DOTALL)
     assert examples and all(RiskModel(load(example)) for example in examples)

@@ -19,7 +19,7 @@ class Firewall:
     rules, broken = 1, False
 
     def __init__(self):
-        self.held = {}
+        self.held, self.expiries = {}, []
 
     def read(self):
         if self.broken:
@@ -27,9 +27,11 @@ class Firewall:
         return Held(dict(self.held), 1)
 
     def add(self, blocks, now):
+        self.expiries += [block.expires for block in blocks]
         self.held = self.read().drops | {block.id: (0, 0) for block in blocks}
 
     def replace(self, blocks, spared, rate, now):
+        self.expiries = [block.expires for block in blocks]
         self.held = {block.id: (block.dropped_packets, block.dropped_bytes) for block in blocks}
 
 
@@ -103,6 +105,19 @@ def test_a_blocked_sources_retries_earn_everyone_else_no_rate_limit():
     responder = attacked(rate_limit=100)
     responder.consider([event(incident("syn-flood", standing=Standing.UNVERIFIED))], T0)
     assert [rule.measure for rule in responder.active] == ["block"]
+
+
+def test_a_rate_limit_lasts_without_a_gap_while_its_flood_does():
+    firewall, flood = Firewall(), incident("syn-flood", standing=Standing.UNVERIFIED)
+    responder = Responder(settings(rate_limit=100), lambda: ROUTER, firewall)
+    for now in range(T0, T0 + 200 * SECOND, 5 * SECOND):
+        responder.consider([event(replace(flood, end=now), Phase.UPDATE)], now)
+        responder.settle_lifts(now)
+        (expiry,) = firewall.expiries
+        assert now + 5 * SECOND < expiry <= now + 60 * SECOND
+    assert set(actions(responder)) == {Action.WITHHOLD, Action.ENFORCE}
+    responder.tick(now + 61 * SECOND)
+    assert not responder.active
 
 
 def test_blocks_are_capped_and_the_reason_is_recorded_once():

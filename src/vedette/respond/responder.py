@@ -17,6 +17,7 @@ from vedette.respond.policy import Policy
 POLICY = "policy"  # the actor, when it is not a person
 
 _MAX_REMEMBERED = 100_000
+_RENEW_WITHIN = 12 * SECOND  # two updates of an incident
 _DAY = 86_400 * SECOND
 _NOT_ENFORCING = "the sensor runs without --enforce"
 _OFF_PATH = "traffic to the target does not pass through this host"
@@ -62,7 +63,7 @@ class Responder:
         self._firewall = firewall
         self._host, self._inspected = inspect(), 0
         self._installed: object = None  # what the kernel's table was built from
-        self._reconciled, self._lifting = 0, False
+        self._reconciled, self._unsettled = 0, False
         self.enforcing = firewall is not None
         self._latest: dict[Rule, Block] = {}  # also those that ended, the oldest first
         self._offences: dict[str, Block] = {}  # each source's longest recent block
@@ -120,10 +121,10 @@ class Responder:
         wanted = set(ids)
         for block in [block for block in self.active.values() if block.id in wanted]:
             self._lift(block, f"by {actor}", now, actor)
-            self._lifting = True
+            self._unsettled = True
 
     def settle_lifts(self, now: int) -> None:
-        if self._lifting:
+        if self._unsettled:
             self.reconcile(now)
 
     def tick(self, now: int) -> None:
@@ -135,7 +136,7 @@ class Responder:
 
     def reconcile(self, now: int) -> None:
         """Lift what has become protected, read the kernel's counts and repair its table."""
-        self._reconciled, self._lifting = now, False
+        self._reconciled, self._unsettled = now, False
         self._expire(now)
         self._look(now)
         for block in list(self.active.values()):
@@ -172,6 +173,8 @@ class Responder:
         proofs = {attacker.address: attacker.proven_at for attacker in incident.attackers}
         for rule in proposal.rules:
             seen = proofs.get(rule.source or "", incident.end)
+            if rule.source is None and rule in self.active:
+                self._prolong(self.active[rule], now)
             if rule in self.active or (not ordered and self._served(rule, incident, seen)):
                 continue
             if rule.source is None and self._all_blocked(incident, rule.target):
@@ -186,6 +189,16 @@ class Responder:
                 detail = reason + f" ({count} cases)" * (count > 1)
                 self._outcome.note(Action.WITHHOLD, incident.id, None, detail, now, actor)
         return fresh
+
+    def _prolong(self, limit: Block, now: int) -> None:
+        """Renew a rate limit before it lapses, or the flood would pass until the next update."""
+        if limit.expires - now < _RENEW_WITHIN:
+            length = self.policy.length(limit.rule, 1)
+            self._update(replace(limit, expires=now + length))
+            action = Action.ENFORCE if limit.enforced else Action.DECIDE
+            detail = f"{limit.rule} for another {length // SECOND:,} s"
+            self._outcome.note(action, limit.incident, limit.id, detail, now)
+            self._installed, self._unsettled = None, True
 
     def _look(self, now: int) -> bool:
         """Inspect the host again, unless that was done just now."""
