@@ -29,7 +29,7 @@ from vedette.learn.thresholds import (
 )
 
 _TRIAL_FOLDS = 4
-_TRIAL_ROWS = 150_000
+_TRIAL_ROWS = 50_000
 _TRIAL_BENIGN_ROWS = 1000  # fewer cannot show such small rates
 _MAX_BLENDS = 50_000
 _BLEND_WEIGHT = 0.003  # of all blended rows together, against all real ones

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from vedette.learn.validation import fitting_input, later_input
 Scores = NDArray[np.float64]
 
 _FOLDS = 5
+_ENOUGH_HELD_ROWS = 40_000
 
 
 class ThresholdClassifier(ClassifierMixin, BaseEstimator):
@@ -64,9 +66,11 @@ class ThresholdClassifier(ClassifierMixin, BaseEstimator):
                 scores[held] = attack_scores(model, rows[held])
             return model
 
-        # On a large table one fold is enough, and fitting again to every row would add little.
-        large = len(rows) >= LARGE_ROWS and np.bincount(attack).min() >= _FOLDS
-        self.estimator_ = run(fit_without, [0] if large else [None, *np.unique(folds)])[0]
+        jobs: list[int | None] = [None, *np.unique(folds)]
+        if np.bincount(attack).min() >= _FOLDS:  # so each fold has both classes, and some may do
+            jobs = jobs[: 1 + ceil(_FOLDS * _ENOUGH_HELD_ROWS / len(rows))]
+            jobs = jobs[1:] if len(rows) >= LARGE_ROWS else jobs  # the last fifth would add little
+        self.estimator_ = run(fit_without, jobs)[0]
         held = ~np.isnan(scores)
         self.threshold_ = choose(scores[held & ~attack], scores[held & attack])
         self.held_out_ = score_detection(attack[held], scores[held] > self.threshold_)

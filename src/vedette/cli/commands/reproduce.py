@@ -33,13 +33,16 @@ def reproduce(
     quick: Annotated[
         bool, typer.Option("--quick", help="One short run on few rows, to check the set-up.")
     ] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="For hierarchical: use every row, not samples.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Rerun a paper's experiments, and show its claims beside what is measured."""
     from vedette.cli.extras import needs_extra
     from vedette.learn.reproduce import Study
 
-    study, findings = Study(data, range(1 if quick else seeds), quick), []
+    study, findings = Study(data, range(1 if quick else seeds), quick, full), []
     with needs_extra("train"), workbench.showing_progress("Finding the data sets"):
         module = import_module(f"vedette.learn.reproduce.{paper.replace('-', '_')}")
         for finding in module.run(study):
@@ -47,5 +50,5 @@ def reproduce(
             if not as_json:
                 workbench.print_sheet(finding.sheet())
     if as_json:
-        runs = {"paper": paper, "seeds": list(study.seeds), "quick": quick}
+        runs = {"paper": paper, "seeds": list(study.seeds), "quick": quick, "full": full}
         print(json.dumps({"format": 1, **runs, "findings": findings}, indent=1))

@@ -19,6 +19,7 @@ class Study:
     data: Sequence[Path]
     seeds: Sequence[int]
     quick: bool = False  # few rows and little training: the figures mean nothing
+    full: bool = False  # every row, where a study would otherwise take a sample
 
 
 @dataclass(slots=True)

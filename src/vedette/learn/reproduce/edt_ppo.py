@@ -52,10 +52,11 @@ _ABLATIONS = {
     "entropy bonus never decays": Variant(settings={"entropy": 0.3, "final_entropy": 0.3}),
     "plain 0-1 scaling": Variant(settings={"steps": 0}),
 }
+_BRIEF: dict[str, Any] = {"samples": 200_000}
 _CHOICES = {
-    **{f"at most {count} features": Variant(count=count) for count in (8, 16, 24, 32)},
-    "gamma 0.5, lambda 0.95": Variant(settings={"gamma": 0.5}),
-    "gamma 0.99, lambda 0.95": Variant(settings={"gamma": 0.99}),
+    **{f"at most {n} features": Variant(count=n, settings=_BRIEF) for n in (8, 16, 24, 32)},
+    "gamma 0.5, lambda 0.95": Variant(settings=_BRIEF | {"gamma": 0.5}),
+    "gamma 0.99, lambda 0.95": Variant(settings=_BRIEF | {"gamma": 0.99}),
 }
 
 
@@ -71,11 +72,12 @@ def run(study: Study) -> Iterator[Finding]:
         others = [library.merged(name) for name in (datasets.CIC_2018, datasets.CIC_2019)]
         if tables := [table.finite() for table in others if table]:
             yield from _adapt(bench, models, tables)
+    if corrected:
+        other = _Bench(datasets.at_random(corrected.finite()), study)
+        yield _compare(other, "CIC-IDS2017, corrected")[0]
+    if original:
         yield _ablate(bench, comparison)
         yield _choose(bench)
-    if corrected:
-        bench = _Bench(datasets.at_random(corrected.finite()), study)
-        yield _compare(bench, "CIC-IDS2017, corrected")[0]
 
 
 @dataclass
@@ -133,7 +135,9 @@ def _compare(bench: _Bench, title: str) -> tuple[Finding, dict[tuple[str, int], 
 def _ablate(bench: _Bench, comparison: Finding) -> Finding:
     finding = Finding(
         "CIC-IDS2017: EDT-PPO with one thing changed",
-        ["The same rows as above. The change is in accuracy, against EDT-PPO with the same seed."],
+        [
+            "The rows of the first table. The change is in accuracy, against EDT-PPO with the same seed."
+        ],
         {"features": ".0f"},
     )
     for seed, whole in zip(bench.study.seeds, comparison.cells["EDT-PPO"]["accuracy"], strict=True):
@@ -149,7 +153,7 @@ def _ablate(bench: _Bench, comparison: Finding) -> Finding:
 def _choose(bench: _Bench) -> Finding:
     finding = Finding(
         "CIC-IDS2017: choosing the feature count and the discount",
-        ["Protocol: a quarter of the training rows, held out. By default, gamma is 0."],
+        ["Protocol: a quarter of the training rows, held out, after a short training."],
         {"features": ".0f"},
     )
     for seed in bench.study.seeds:

@@ -16,10 +16,13 @@ from vedette.learn.methods import make_classifier, make_detector
 from vedette.learn.metrics import score_detection, score_naming
 from vedette.learn.reproduce import Finding, Study, datasets
 from vedette.learn.reproduce.datasets import Library, Trial
-from vedette.learn.splits import codes, representatives
+from vedette.learn.splits import codes, representatives, subsample
 from vedette.learn.tables import BENIGN
 
 Names = NDArray[np.str_]
+
+SAMPLE_ROWS = 25_000
+_SAMPLE_DRAWS = 60_000  # of rows, by a network
 
 METHODS = (
     Method.NAIVE_BAYES,
@@ -68,7 +71,10 @@ def _compare(name: str, trial: Trial, study: Study) -> Iterator[Finding]:
         ["Unseen: the share caught of the attacks whose type is not in the training rows."],
     )
     levels.record("claimed", dict(zip(("flat", "level 1", "level 2"), CLAIMS[name], strict=True)))
-    bench = _Bench(trial, study.quick)
+    bench = _Bench(trial, study)
+    levels.notes.insert(
+        1, f"Learnt from {len(bench.rows):,} distinct rows, and scored on {len(bench.truth):,}."
+    )
     for seed in study.seeds:
         answers: dict[Method, tuple[NDArray[np.bool_], Names]] = {}
         for method in (*METHODS, Method.AUTO):
@@ -87,11 +93,14 @@ class _Bench:
     """Fits on the distinct training rows, and judges each distinct test row once."""
 
     trial: Trial
-    quick: bool
+    study: Study
 
     def __post_init__(self) -> None:
         training, test = self.trial.training, self.trial.test
         kept = representatives(row_hashes(training.features), codes(training.subtypes))
+        if not self.study.full:
+            kept = kept[subsample(codes(training.subtypes)[kept], SAMPLE_ROWS)]
+            test = test.take(np.random.default_rng(0).permutation(len(test))[:SAMPLE_ROWS])
         _, first, self.twins = np.unique(row_hashes(test.features), True, True)
         self.rows, self.tests = datasets.matrices(training.take(kept), test.take(first))
         self.labels = training.subtypes.gather(kept).to_numpy().astype(str)
@@ -152,4 +161,6 @@ class _Bench:
         return np.array([self.families[name] for name in distinct])[places]
 
     def _sized(self, estimator: Any) -> Any:
-        return datasets.shortened(estimator) if self.quick else estimator
+        if hasattr(estimator, "samples") and not self.study.full:
+            estimator.set_params(samples=_SAMPLE_DRAWS)
+        return datasets.shortened(estimator) if self.study.quick else estimator
