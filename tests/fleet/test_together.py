@@ -81,6 +81,8 @@ def test_three_commands_take_a_capture_from_a_sensor_to_the_centre(centre, vedet
     assert (shown.returncode, site["risk"], site["unknown_sensors"]) == (1, None, 1)
     assert site["risk_at_least"] > 0.3
     assert "unknown, at least 0." in vedette("centre", "status", *state).stdout
+    assert "It may be higher: 1 sensor cannot be trusted" in vedette("risk", *state).stdout
+    assert len(centre.incidents(sensor="lyon.fr/gateway")) == 2
 
 
 def test_an_attacker_proven_at_one_site_is_known_at_another(centre, sensors):

@@ -24,6 +24,7 @@ from vedette.fleet.centre import management, overview
 from vedette.fleet.centre.broker import Broker
 from vedette.fleet.centre.home import Home, current_member, default_path, origin_named, revoke
 from vedette.fleet.certificates import Certificate
+from vedette.fleet.connection import LinkError
 from vedette.knowledge.attacks import find_attackers, find_attacks
 from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.members import MemberRole, find_members, put_member
@@ -134,7 +135,10 @@ class Administrator:
             sites = sorted({origin.site for origin in find_members(connection)})
         if site is not None and site not in sites:
             raise VedetteError(f"no sensor is enrolled at {site!r}")
-        release = asyncio.run(publish(self._home, model, site, self._now))
+        try:
+            release = asyncio.run(publish(self._home, model, site, self._now))
+        except LinkError as error:
+            raise VedetteError(f"{error}; publish while the centre is running") from error
         what = f"{release.name} ({release.digest[:12]}) to {site or 'every site'}"
         with self._doing("publish", what):
             _say(f"Published {what}. `vedette centre status` shows who runs it.")

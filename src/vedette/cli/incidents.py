@@ -28,7 +28,8 @@ def list_incidents(connection: Connection, query: Query, limit: int, *, in_json:
     if in_json:
         print_json([_as_json(stored) for stored in found[:limit]])
     elif found:
-        print_views(listings.incident_list((s.incident, s.open) for s in found[:limit]))
+        seers = [f"{s.origin.site}/{s.origin.sensor}" for s in found[:limit]]
+        print_views(listings.incident_list(((s.incident, s.open) for s in found[:limit]), seers))
     else:
         print("No incidents are stored." if query == Query() else "No incident matches.")
     if len(found) > limit:
@@ -40,7 +41,7 @@ def one_incident(connection: Connection, query: Query) -> StoredIncident:
     if not found:
         raise VedetteError(f"there is no incident {query.id}")
     if len(found) > 1:
-        names = ", ".join(f"{s.incident.id} of sensor {s.origin.sensor}" for s in found)
+        names = ", ".join(f"{s.incident.id} of {s.origin.site}/{s.origin.sensor}" for s in found)
         raise VedetteError(f"{query.id} could be {names}; give more digits, or --sensor")
     return found[0]
 

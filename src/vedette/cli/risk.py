@@ -15,6 +15,7 @@ from vedette.config import Settings
 from vedette.config.network import parse_prefix
 from vedette.errors import VedetteError
 from vedette.knowledge.history import risk_changes, statuses
+from vedette.knowledge.members import find_members
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.standings import find_standings
 from vedette.knowledge.state import StateFolder
@@ -22,7 +23,7 @@ from vedette.outputs.listings import grid
 from vedette.outputs.risk import made_of, risk_view
 from vedette.records.health import Status
 from vedette.records.packets import SECOND
-from vedette.records.wording import time_text
+from vedette.records.wording import counted, time_text
 from vedette.risk import RiskModel, Score
 from vedette.risk.ahp import MAX_CONSISTENCY_RATIO
 from vedette.risk.scores import band_of, picture_of
@@ -43,11 +44,25 @@ def show_standings(
     heard = statuses(connection)
     if own := folder.read_status():
         heard[Origin(own.site, own.sensor)] = own
+    members = [origin for origin, one in find_members(connection).items() if not one.revoked]
     records, views = [], list[RenderableType]()
     for origin, scores in by_origin.items():
         picture, doubt = picture_of(scores), _doubt(heard.get(origin))
+        name = f"Site {origin.site}, sensor {origin.sensor}. "
+        if origin.sensor == "*":  # a fleet's centre has merged its sensors
+            name = "The whole fleet. " if origin.site == "*" else f"Site {origin.site}. "
+            unheard = [
+                member
+                for member in members
+                if origin.site in ("*", member.site)
+                and (member not in heard or _doubt(heard[member]))
+            ]
+            doubt = (
+                f"It may be higher: {counted(len(unheard), 'sensor')} cannot be trusted."
+                * bool(unheard)
+            )
         records.append(asdict(origin) | {"doubt": doubt or None} | asdict(picture))
-        title = f"Site {origin.site}, sensor {origin.sensor}. " * (len(by_origin) > 1)
+        title = name * (len(by_origin) > 1)
         title += f"Last changed at {time_text(max(score.time for score in scores))} UTC. "
         views.append(Group(Text.assemble(title, (doubt, "red")), risk_view(picture, limit=limit)))
     if in_json:

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -50,7 +50,7 @@ class Query:
 
     id: str | None = None  # or its first digits
     site: str | None = None
-    sensor: str | None = None
+    sensor: str | None = None  # NAME or SITE/NAME
     family: Family | None = None
     subtype: str | None = None
     severity: int | None = None  # this or worse
@@ -181,6 +181,9 @@ def timeline(connection: Connection, key: int) -> list[Moment]:
 
 def conditions_of(query: Query) -> list[ColumnElement[bool]]:
     column = incidents.c
+    if query.sensor and "/" in query.sensor:
+        site, _, sensor = query.sensor.partition("/")
+        query = replace(query, site=site, sensor=sensor)
     exact = ("site", "sensor", "family", "subtype", "open", "direction")
     conditions = [column[n] == v for n in exact if (v := getattr(query, n)) is not None]
     if query.id is not None:

@@ -55,8 +55,8 @@ def notice_line(notice: Notice) -> str:
     return f"{line}  {incident.evidence}"
 
 
-def incident_list(incidents: Iterable[tuple[Incident, bool]]) -> Table:
-    """Each incident comes with whether it is open."""
+def incident_list(incidents: Iterable[tuple[Incident, bool]], sensors: Sequence[str] = ()) -> Table:
+    """Each incident comes with whether it is open. Their sensors are shown if they differ."""
     rows = [
         (
             incident.id,
@@ -68,7 +68,11 @@ def incident_list(incidents: Iterable[tuple[Incident, bool]]) -> Table:
         )
         for incident, is_open in incidents
     ]
-    return grid(rows, "ID", "Start (UTC)", "Lasted", "Severity", "Kind", "From -> to")
+    headings = "ID", "Start (UTC)", "Lasted", "Severity", "Kind", "From -> to"
+    if len(set(sensors)) > 1:
+        named = [(sensor, *row) for sensor, row in zip(sensors, rows, strict=True)]
+        return grid(named, "Sensor", *headings)
+    return grid(rows, *headings)
 
 
 def block_list(blocks: Iterable[Block], now: int, indent: int = 0) -> Table:

@@ -76,6 +76,11 @@ class Home:
     @classmethod
     def open(cls, state: Path | None, config: Path | None) -> Self:
         settings = load_settings(config)
+        if config and "addresses" not in settings.centre.model_fields_set:
+            raise VedetteError(
+                f"{config} does not give centre.addresses: begin from the {SETTINGS} that "
+                "`vedette centre init` wrote"
+            )
         path = state or settings.knowledge.state or default_path()
         if not (path / _KEYS).is_file():
             raise VedetteError(

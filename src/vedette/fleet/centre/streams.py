@@ -98,7 +98,12 @@ class Lease:
     """Timed by the broker's clock, so workers' clocks need not agree."""
 
     def __init__(self, client: Client) -> None:
-        self._client, self._revision = client, 0
+        self._client, self._revision, self._renewed = client, 0, 0.0
+
+    @property
+    def certain(self) -> bool:
+        """After a stall, another worker may hold it before this one knows."""
+        return time.monotonic() - self._renewed < LEASE_SECONDS / 2
 
     async def win(self) -> None:
         self._bucket = await self._client.jetstream().key_value(_LEASES)
@@ -113,7 +118,9 @@ class Lease:
         with suppress(refusals.KeyWrongLastSequenceError):
             while True:
                 await asyncio.sleep(LEASE_SECONDS / 5)
+                asked = time.monotonic()
                 self._revision = await self._bucket.update("leader", b"", last=self._revision)
+                self._renewed = asked
 
     async def give_up(self) -> None:
         with suppress(errors.Error, TimeoutError):

@@ -36,6 +36,7 @@ class Worker:
         self._home, self._database, self._announcer = home, database, announcer
         self._broker = Broker(home, database)
         self._leader: Leader | None = None
+        self._lease: Lease  # set whenever there is a leader
         self._troubles: dict[str, str] = {}
 
     async def run(self, stopping: asyncio.Event) -> None:
@@ -94,7 +95,7 @@ class Worker:
             stored, digest = await self._patiently(intake.store_reports, batch)
             if self._leader:
                 self._leader.digests.append(digest)
-            elif digest != Digest(1):
+            if not (self._leader and self._lease.certain) and digest != Digest(1):
                 for message in digest.messages():
                     await client.publish(s.DIGEST, message)
             for origin, report in stored:
@@ -128,7 +129,7 @@ class Worker:
             except MessageError as error:
                 log.warning("refused a digest from another worker: %s", error)
 
-        lease = Lease(client)
+        lease = self._lease = Lease(client)
         while True:
             await lease.win()
             leader = self._leader = Leader(self._home, self._database, self._announcer)
