@@ -129,12 +129,13 @@ def decide(model: Model, gate: Matrix, scores: Matrix) -> NDArray[np.int8]:
     """The surest detector over its threshold.
 
     Failing that, a window that the gate is sure of goes to the detector that leans most towards
-    it, or is `unknown`.
+    it. If none does it is `unknown`, for which the gate must be three times as sure.
     """
     sure = gate > model.manifest.unknown_threshold
     claims = np.where(scores >= thresholds_of(model), 1 + scores.astype(float), 0)
     claims = np.maximum(claims, np.where(sure[:, None] & (scores >= _LEANING), scores, 0))
-    unclaimed = np.where(sure, _UNKNOWN, BENIGN)
+    certain = 1 - gate < (1 - model.manifest.unknown_threshold) / 3
+    unclaimed = np.where(certain, _UNKNOWN, BENIGN)
     return np.where(claims.any(axis=1), claims.argmax(axis=1), unclaimed).astype(np.int8)
 
 

@@ -100,7 +100,7 @@ class Grouper:
 
     def _is_part_of_a_flood(self, probes: Sighting) -> bool:
         """Each sender in a flood of random ports, or of a whole subnet, looks like a scanner."""
-        if probes.family is not Family.SCAN:
+        if probes.family not in (Family.SCAN, Family.UNKNOWN):
             return False
         _, target, protocol, port = probes.pattern
         aim = target or ("subnet", _subnet_of(probes))
@@ -166,7 +166,7 @@ def _precedence(sighting: Sighting) -> tuple[bool, bool, int]:
 
 
 def _is_errors(sighting: Sighting) -> bool:
-    return bool(sighting.family is Family.NETWORK_DDOS and sighting.features[_ERRORS] > 0.5)
+    return bool(sighting.family in DENIAL and sighting.features[_ERRORS] > 0.5)
 
 
 def _subnet_of(sighting: Sighting) -> Address:

@@ -37,6 +37,7 @@ def ripeness(features: Matrix) -> NDArray[np.bool_]:
     # Any client may try a few dozen dead servers, but not ones that are next to each other.
     swept = fan >= np.where(f["target_subnets"] < 0.3, 20, 60)
     varied = np.maximum(f["targets"], f["target_ports"]) * f["sampled"] >= 5
+    attempts = (connections >= 10) | (connections * f["bursts"] >= 28)
     requests = connections * np.maximum(f["turns"], 1) >= 100
     floors = {
         Family.NETWORK_DDOS: on_a_target & (many_flows | many_packets),
@@ -45,6 +46,6 @@ def ripeness(features: Matrix) -> NDArray[np.bool_]:
         Family.LOW_RATE_DOS: on_a_service & tcp & (connections >= 30) & (span >= 8) | pulses,
         Family.BOTNET: varied & from_a_source & (fan >= 60) | conversation & check_ins,
         Family.SCAN: varied & (pair & (fan >= 15) | from_a_source & swept),
-        Family.BRUTE_FORCE: tcp & (on_a_service | sweep) & (connections >= 10),
+        Family.BRUTE_FORCE: tcp & (on_a_service | sweep) & attempts,
     }
     return np.stack([floors[family] for family in DETECTED_FAMILIES], axis=1)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from vedette.simulate.dice import Dice
 from vedette.simulate.wire import Calls, Talk, each
 
+_KEY_EXCHANGE = (48, 700)
+
 
 @dataclass(frozen=True)
 class Login:
@@ -16,7 +18,7 @@ class Login:
 
 SSH = Login(
     (22, 22, 22, 2222),
-    ((24, 36), (1000, 1000), (48, 700), (16, 0), (48, 48), (68, 52)),
+    ((24, 36), (1000, 1000), _KEY_EXCHANGE, (16, 0), (48, 48), (68, 52)),
     ((90, 60),),
     6,
 )
@@ -35,8 +37,11 @@ def log_in(dice: Dice, calls: Calls, login: Login, attempts: int, verdict_delay:
     rows = each(calls)
     talk = Talk(rows[:0], 0, 0)
     work, secret_spread = dice.log(0.0003, 0.05), dice.pick((0, 0.03, 0.15))
+    post_quantum = dice.chance(0.4)
     for request, reply in login.preamble:
         sizes = dice.around(1, 0.3, 2)
+        if (request, reply) == _KEY_EXCHANGE and post_quantum:
+            request, reply = 1200, 1550
         talk += Talk(
             rows, request * sizes[0], reply * sizes[1], 0, dice.around(work, 0.4, len(rows))
         )

@@ -43,7 +43,7 @@ BENIGN = _named(
     *(streams.paced_datagrams, services.gateway_arp, services.lookups, automation.fetching_files),
     *(automation.keep_alive, automation.polling, automation.idle_connections),
     *(automation.scripted_logins, automation.data_channels, automation.mail_server),
-    automation.dead_server,
+    *(automation.login_loop, automation.dead_server),
 )
 SCENARIOS = {**ATTACKS, **BENIGN}
 

@@ -64,7 +64,7 @@ _INPUTS = {
         kind +connections fan connection_rate -service_clients sources targets answered exchanged
         continued unheard spoke +greeted open +to_login -to_web duration +duration_alike
         client_bytes +client_bytes_alike server_bytes +server_bytes_alike turns messages_a_turn
-        first_request client_size server_size gap -gap_exact bursts burst_interval
+        first_request client_size server_size gap -gap_exact +bursts burst_interval
         +server_wait +wait_share
     """,
 }

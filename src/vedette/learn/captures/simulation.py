@@ -14,10 +14,12 @@ _VARIETY = {
     **dict.fromkeys(("guessing", "host-sweep"), 6),
     **dict.fromkeys(("port-scan", "polling", "request-flood"), 4),
     **dict.fromkeys(("syn-flood", "udp-flood", "other", "slow-headers", "scripted-logins"), 3),
+    "login-loop": 4,
     **dict.fromkeys(("beacon-new-connections", "beacon-one-connection", "keep-alive"), 3),
     **dict.fromkeys(("browsing", "peer-to-peer", "media", "monitoring", "dead-server"), 2),
     **dict.fromkeys(("fetching-files", "paced-datagrams", "spreading", "spraying"), 2),
     **dict.fromkeys(("nat-gateway", "idle-connections", "lookups", "pulsing", "slow-body"), 2),
+    **dict.fromkeys(("crawler", "slow-read", "proxy"), 2),
 }
 
 

@@ -129,24 +129,25 @@ def _trickle(dice: Dice, opening: float, piece: float) -> Table:
 
 
 def slow_headers(dice: Dice) -> Table:
-    return _trickle(dice, dice.log(20, 270), dice.log(7, 60))
+    return _trickle(dice, dice.log(20, 320), dice.log(7, 60))
 
 
 def slow_body(dice: Dice) -> Table:
     """Whole headers come first, so the opening is longer, and the body comes byte by byte."""
-    return _trickle(dice, dice.log(300, 700), dice.pick((1, 1, dice.log(1, 30))))
+    return _trickle(dice, dice.log(330, 700), dice.pick((1, dice.log(1, 40))))
 
 
 def slow_read(dice: Dice) -> Table:
     interval = dice.defining(0.8, 20)
     calls, port, sips, close = _held(dice, interval)
     window = dice.count(10, 1200)
-    talk = greeting(dice, calls, port) + Talk(each(calls), dice.log(60, 900), window, 0, 0.002)
-    rows = each(calls, sips)
-    if dice.chance(0.15):  # nothing is asked for: the window is shut from the start
+    talk = greeting(dice, calls, port) + Talk(each(calls), dice.log(60, 2500), window, 0, 0.002)
+    rows = each(calls, sips * dice.chance(0.7))
+    if len(rows) and dice.chance(0.2):  # nothing is asked for: the window is shut from the start
         talk = talk[talk.call < 0]
     talk += Talk(rows, 0, dice.pick((1, window)), 0, dice.around(interval, 0.3, len(rows)))
-    return tcp.converse(dice, calls, talk, close, 0, dice.between(0.5, 1), window)
+    linger = interval * sips * (not len(rows))
+    return tcp.converse(dice, calls, talk, close, linger, dice.between(0.7, 1), window)
 
 
 def pulsing(dice: Dice) -> Table:

@@ -108,6 +108,27 @@ def scripted_logins(dice: Dice) -> Table:
     return tcp.converse(dice, calls, talk)
 
 
+def login_loop(dice: Dice) -> Table:
+    """A shell loop logs in, runs one command or fetches one file, and leaves, over and over.
+
+    Each round is as alike as a guess is. It has more turns, and the server keeps it waiting once
+    at most.
+    """
+    login = dice.pick((logins.SSH, logins.SSH, logins.SSH, logins.FTP, logins.DATABASE))
+    count, job = dice.count(10, 300), dice.log(0.002, 3 if login is logins.SSH else 0.2)
+    turn = job + 14 * dice.round_trip + dice.log(0.03, 5)
+    start = np.cumsum(dice.around(turn, dice.pick((0.01, 0.1, 0.3)), count))
+    hosts: Values = dice.host if dice.chance(0.7) else dice.neighbours(count)
+    calls = Calls.of(dice, start, dice.stranger(), hosts, dice.port(login.ports, 0.05))
+    talk, rows = logins.log_in(dice, calls, login, 1, dice.log(0.001, 0.1)), each(calls)
+    scale = 0.12 if login is logins.FTP else 1
+    for _ in range(dice.whole(3, 6)):  # a signature and a channel, or a directory and a mode
+        talk += Talk(rows, dice.log(60, 600) * scale, dice.log(100, 600) * scale, 0, 0.003)
+    output = dice.around(dice.log(40, 3000) * scale, dice.pick((0, 0.1, 0.8)), count)
+    talk += Talk(rows, dice.log(50, 300) * scale, output, 0, dice.around(job, 0.3, count))
+    return tcp.converse(dice, calls, talk + Talk(rows, 96 * scale, dice.pick((0, 14))))
+
+
 def fetching_files(dice: Dice) -> Table:
     """Crawlers, mail clients and terminal scripts: much the same short session every time.
 

@@ -116,5 +116,11 @@ def crawler(dice: Dice) -> Table:
     sites: Values = dice.someone() if dice.chance(0.5) else dice.strangers(count)
     port = dice.pick((80, 443))
     calls = Calls.of(dice, dice.arrivals(count, dice.log(0.05, 15)), dice.host, sites, port)
+    if dice.chance(0.3):  # a mirror: like requests at speed, each for another file
+        calls.start[:] = dice.arrivals(count, dice.log(5, 200))
+        request = dice.around(dice.log(70, 400), dice.pick((0, 0.01, 0.05)), count)
+        files = dice.around(dice.log(2000, 20_000), dice.between(0.5, 1.3), count)
+        talk = Talk(each(calls), request, files, 0, dice.log(0.0005, 0.05))
+        return tcp.converse(dice, calls, greeting(dice, calls, port) + talk)
     dead = dice.chances(dice.pick((0, 0.05, 0.2)), count)
     return together(fetch(dice, calls[~dead], port, 2), tcp.fail(dice, calls[dead], False))
