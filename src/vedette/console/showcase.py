@@ -19,7 +19,7 @@ from vedette.detect.model import load_model
 from vedette.knowledge.state import StateFolder
 from vedette.records.health import Link
 from vedette.records.packets import SECOND, Table
-from vedette.records.recordings import Recording
+from vedette.records.recordings import TRUTHS, Recording
 from vedette.sensor.assembly import open_sensor
 from vedette.sensor.feeds import Delivery
 from vedette.sensor.storing import scan_and_store
@@ -36,7 +36,7 @@ _NETWORK = {
         {"address": "10.20.0.57", "name": "Reception PC", "importance": "low"},
     ],
 }
-_ALREADY_PAST = 0.49  # of the recording, so that one attack is about to begin
+_NEXT_ATTACK, _LULL = "slow-headers", 10 * SECOND  # the present begins just before it
 _BEAT_SECONDS = 0.25
 
 
@@ -76,9 +76,9 @@ class Replay:
 
 def show(listener: socket.socket, recording: Recording, settings: Settings) -> None:
     """Store the recording's beginning as the recent past, and watch the rest until stopped."""
-    first, last = recording.packets["time"][[0, -1]].tolist()
+    attack = recording.packets["time"][np.argmax(recording.truth == TRUTHS.index(_NEXT_ATTACK))]
     now, model = time.time_ns() // SECOND * SECOND, load_model()
-    packets = recording.shifted(now - first - int((last - first) * _ALREADY_PAST)).packets
+    packets = recording.shifted(now - (int(attack) - _LULL) // SECOND * SECOND).packets
     past = int(np.searchsorted(packets["time"], now))
     with TemporaryDirectory(prefix="vedette-") as scratch:
         capture, folder = Path(scratch, "past.pcap"), StateFolder(Path(scratch, "state"))

@@ -8,8 +8,6 @@ async function call(method, path, body) {
     method,
     headers: { "Content-Type": "application/json", "X-Write-Key": writeKey() },
     body: body && JSON.stringify(body),
-  }).catch(() => {
-    throw new Error("The console does not answer.");
   });
   const answer = await response.json();
   if (!response.ok) throw new Error(answer.detail);
@@ -51,7 +49,7 @@ async function act(button, form) {
     await refresh();
     if (document.activeElement === document.body) byId("main").focus({ preventScroll: true });
   } catch (error) {
-    toast(error.message);
+    toast(explain(error));
   } finally {
     acting = false;
   }
@@ -72,7 +70,7 @@ async function logIn(token) {
     localStorage.vedetteWriteKey = (await call("POST", "/session", { token })).write_key;
     location.reload();
   } catch (error) {
-    byId("login-fault").textContent = error.message;
+    byId("login-fault").textContent = explain(error);
   }
 }
 
@@ -93,7 +91,7 @@ on("click", "[data-log-out]", async () => {
     delete localStorage.vedetteWriteKey;
     location.reload();
   } catch (error) {
-    toast(error.message);
+    toast(explain(error));
   }
 });
 document.addEventListener("DOMContentLoaded", takeTokenFromAddress);

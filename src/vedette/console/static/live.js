@@ -44,6 +44,12 @@ function drop(node) {
   return next;
 }
 
+/** Our own errors carry the console's words. Any other kind is the browser's. */
+function explain(error) {
+  const cause = error.name === "Error" ? error.message : "the console does not answer.";
+  return cause.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
+}
+
 async function get(address) {
   const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (response.status === 401) location.reload();
@@ -86,9 +92,8 @@ async function poll() {
       live.mark = mark;
       showPulse();
     } catch (error) {
-      const cause = error.name === "Error" ? error.message : "The console does not answer.";
       const when = new Date(live.fetched).toISOString().slice(11, 19);
-      showPulse(`This page is out of date: it shows ${when} UTC. ${cause}`);
+      showPulse(`This page is out of date: it shows ${when} UTC. ${explain(error)}`);
     }
   }
   setTimeout(poll, POLL_MS);
@@ -99,7 +104,7 @@ async function go(address) {
   try {
     await refresh(address);
   } catch (error) {
-    toast(error.name === "Error" ? error.message : "The console does not answer.");
+    toast(explain(error));
   }
   if (live.moving === move) live.moving = null;
 }
