@@ -112,3 +112,20 @@ def test_a_false_alarm_budget_holds_on_new_rows(detector):
     detector.fit(random.normal(attack[:, None], 1, (4000, 3)), attack)
     assert 0.03 < detector.predict(random.normal(0, 1, (10_000, 3))).mean() < 0.065
     assert detector.held_out_.false_alarm_rate <= 0.05
+
+
+def test_a_large_table_is_fitted_once_with_a_fifth_held_out(monkeypatch):
+    monkeypatch.setattr("vedette.learn.thresholds.LARGE_ROWS", 1000)
+    monkeypatch.setattr("vedette.learn.thresholds._ENOUGH_HELD_ROWS", 200)
+    kinds, rows = measures(1000, 5)
+    model = learn.BudgetedClassifier(GaussianNB()).fit(rows, kinds > 0)
+    assert model.estimator_.class_count_.sum() == 1000 - model.held_out_.rows
+    assert model.held_out_.rows == pytest.approx(200, abs=1)
+
+
+def test_holding_out_types_finds_that_blends_catch_new_ones():
+    kinds, rows = measures(3000, 5)
+    known = kinds != 3
+    model = learn.BoostedDetector(trees=30).fit(rows[known], kinds[known] > 0, kinds[known])
+    assert model.blended_
+    assert model.score(rows[known], kinds[known] > 0) > 0.99

@@ -17,7 +17,7 @@ from scipy.special import expit
 from scipy.stats import sem
 
 from vedette.learn import progress
-from vedette.learn.cores import side_by_side, threads_for
+from vedette.learn.cores import LARGE_ROWS, side_by_side, threads_for
 from vedette.learn.encoding import Matrix
 from vedette.learn.splits import stratified_ranks, subsample
 from vedette.learn.thresholds import (
@@ -49,7 +49,7 @@ class BoostedDetector(ThresholdClassifier):
     false_alarms: float = 0.01
     spend: bool = False
     unseen_share: float = 0.05
-    trees: int = 150
+    trees: int | None = None  # by default 150; on a large table, 75 that take longer steps
     random_state: int | None = 0
 
     def fit(self, X: ArrayLike, y: ArrayLike, types: ArrayLike | None = None) -> Self:
@@ -58,6 +58,7 @@ class BoostedDetector(ThresholdClassifier):
         kinds = np.unique(attack if types is None else np.asarray(types), return_inverse=True)[1]
         kinds = np.where(attack, 1 + kinds, 0)
 
+        self.trees_ = self.trees or (75 if len(rows) >= LARGE_ROWS else 150)
         self.blended_, self.slope_ = False, 0.0
         if len(np.unique(kinds)) > 2 and np.count_nonzero(~attack) >= _TRIAL_BENIGN_ROWS:
             progress.begin("Trying recipes on attack types held out")
@@ -120,7 +121,8 @@ class BoostedDetector(ThresholdClassifier):
         donors = rows[random.choice(chosen, blends)]
         np.copyto(matrix[real:], donors, where=random.random(donors.shape) < 0.5)
         model = LGBMClassifier(
-            n_estimators=self.trees,
+            n_estimators=self.trees_,
+            learning_rate=min(0.3, 15 / self.trees_),
             colsample_bytree=0.5,
             min_child_samples=min(10, 1 + real // 20),
             max_bin=1023,  # exact sizes and windows tell tools apart
@@ -136,5 +138,5 @@ class BoostedDetector(ThresholdClassifier):
             matrix,
             np.r_[attack, np.ones(blends, bool)].astype(int),
             sample_weight=np.r_[weights, np.full(blends, _BLEND_WEIGHT * real / max(blends, 1))],
-            callbacks=[lambda state: progress.advance((state.iteration + 1) / self.trees)],
+            callbacks=[lambda state: progress.advance((state.iteration + 1) / self.trees_)],
         )

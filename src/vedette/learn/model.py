@@ -1,6 +1,7 @@
 """A trained table model: its manifest, and judging rows with it. It needs no training library."""
 
 from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,9 +24,10 @@ from vedette.learn.tables.cic import incomparable
 DETECTOR, FAMILY_NAMER, FINGERPRINTS = "detector.onnx", "family.onnx", "training-rows.bin"
 AGENT = "agent.safetensors"  # what a PPO detector needs to go on learning
 
-_ENCODED_ROWS = 1 << 18
+_ENCODED_ROWS = 50_000
+_MAX_THREADS = 16
 # KNN holds a distance for each pair of rows, and a network each row's ramps.
-_RUN_ROWS = 4096
+_RUN_ROWS = 1024
 
 
 class Curve(BaseModel):
@@ -159,14 +161,21 @@ class TableModel:
         Unlike `predict` it refuses nothing: a column that the table lacks counts as missing.
         """
         scores, places = np.empty(len(table), np.float32), np.full(len(table), -1)
-        for start in range(0, len(table), _ENCODED_ROWS):
-            span = slice(start, start + _ENCODED_ROWS)
+        threads = min(pl.thread_pool_size(), _MAX_THREADS)
+        size = min(_ENCODED_ROWS, 1 + len(table) // threads)
+
+        def judge_piece(start: int) -> float:
+            span = slice(start, start + size)
             features = {name: cells[span] for name, cells in table.features.items()}
             rows = encode(self.manifest.columns, features)
             scores[span] = self._run(DETECTOR, rows, output=1)[:, 1]
             wanted = self.alarms(scores[span]) | (False if also_name is None else also_name[span])
             places[span][wanted] = self._name(rows[wanted])
-            progress.advance((start + len(rows)) / len(table))
+            return (start + len(rows)) / len(table)
+
+        with ThreadPoolExecutor(threads, "vedette-judge") as pool:
+            for done in pool.map(judge_piece, range(0, len(table), size)):
+                progress.advance(done)
         names: Sequence[str | None] = [None, *self.manifest.subtypes]
         return scores, pl.Series("subtype", names, pl.String).gather(places + 1)
 
@@ -201,7 +210,7 @@ class TableModel:
     @cached_property
     def _graphs(self) -> dict[str, Any]:
         names = _graph_names(self.manifest)
-        return {name: load_graph(self.files[name], name, threads=0) for name in names}
+        return {name: load_graph(self.files[name], name) for name in names}
 
 
 def _graph_names(manifest: TableManifest) -> list[str]:

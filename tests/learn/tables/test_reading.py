@@ -34,6 +34,7 @@ SAVED_OTHERWISE = {
     "padded title": f"Flows of Monday,,,,,,,\n{TEXT}".encode(),
     "repeated header": "".join([HEADER, *LINES[:30], HEADER, *LINES[30:]]).encode(),
     "windows dash": TEXT.replace("DoS ", "DoS \u2013 ").encode("cp1252"),
+    "full width": TEXT.replace("N", "\uff2e").replace("dns", "\uff44ns").encode(),
     "no last newline": TEXT.rstrip().encode(),
     "gzip": gzip.compress(TEXT.encode()),
     "xz": lzma.compress(TEXT.encode()),

@@ -124,7 +124,9 @@ def _compare(bench: _Bench, title: str) -> tuple[Finding, dict[tuple[str, int], 
         for name, (method, (accuracy, f1), _) in _MODELS.items():
             selection = Selection.NONE if method == Method.BOOSTED else Selection.ENTROPY_TREE
             start = time.process_time()
-            model = models[name, seed] = bench.fit(name, Variant(method, selection), seed)
+            model = models[name, seed] = bench.fit(
+                f"{title}: {name}", Variant(method, selection), seed
+            )
             cost = {"CPU seconds": time.process_time() - start}
             claims = {"claimed": accuracy, "accuracy": None, "claimed F1": f1}
             finding.record(name, claims)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from unicodedata import normalize
 
 import polars as pl
 
@@ -43,7 +44,7 @@ def slug(label: str) -> str:
         return re.sub(r"[.,]0*$", "", label).replace("-", "minus-")
     # A wrong decoding turns a dash into letters, which would survive as a word.
     label = re.sub(r"â€.|ï¿½|Â[\x80-\x9f]", "-", label)
-    plain = "-".join(re.findall(r"[^\W_]+", label.casefold()))
+    plain = "-".join(re.findall(r"[^\W_]+", normalize("NFKC", label).casefold()))
     return _SPELLINGS.get(plain, plain)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from vedette.learn.choices import Meter
 from vedette.learn.tables import cic
@@ -83,7 +84,7 @@ class Layout:
 
 
 def key(spelling: str) -> str:
-    return "_".join(spelling.casefold().replace("_", " ").split())
+    return "_".join(normalize("NFKC", spelling).casefold().replace("_", " ").split())
 
 
 def recognise(spellings: Sequence[str]) -> Layout:

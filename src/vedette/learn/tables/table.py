@@ -233,4 +233,6 @@ def _subtypes(part: Part, wanted: Sequence[str], benign: Collection[str]) -> pl.
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().str.to_lowercase() if cells.dtype == pl.String else cells
+    if cells.dtype != pl.String:
+        return cells
+    return cells.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
