@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed PATH/make_load.py [CASE...] [--keep DIR] [--runs N]
 
-Needs GNU time, editcap, gzip, xz and zstd, and 12 GB of temporary space. A peer that is not
+Needs GNU time, editcap, gzip, xz and zstd, and 30 GB for the inputs. A peer that is not
 installed (nfpcapd, Suricata, NFStream) is named and left out. Programs take turns, and each one's
 fastest run is reported, so the file is in the page cache and the kernels are compiled.
 """
@@ -31,6 +31,7 @@ PROGRAMS = {
     "flows": [*VEDETTE, "flows", "{}", "-o", "flows.parquet"],
     "flows-csv": [*VEDETTE, "flows", "{}", "-o", "flows.csv"],
     "scan": [*VEDETTE, "scan", "{}", "--json"],
+    "scan-report": [*VEDETTE, "scan", "{}", "--report", "report.html"],
     "nfpcapd": ["nfpcapd", "-r", "{}", "-w", "."],
     "suricata": ["suricata", "-r", "{}", "-k", "none", "-S", os.devnull, "--runmode", "single"],
     "nfstream": [sys.executable, "-c", NFSTREAM, "{}"],
@@ -44,44 +45,43 @@ class Case:
     make: Callable[[Path], object]
     others: tuple[str, ...] = ()  # programs besides `flows` and `scan`
 
-
-def cases(make_load: Path, keep: Path) -> dict[str, Case]:
-    def load(shape: str, packets: int, path: Path, seed: int = 0) -> Path:
+    def made(self, path: Path) -> Path:
         if not path.exists():
-            command = [sys.executable, make_load, shape, str(packets), path, f"--seed={seed}"]
-            subprocess.run(command, check=True)
+            self.make(unfinished := path.with_suffix(".part"))
+            unfinished.rename(path)
+            os.sync()
         return path
 
-    def mixed() -> Path:
-        return load("mixed", MIXED, keep / "mixed.pcap")
 
-    def flood() -> Path:
-        return load("flood", MIXED // 2, keep / "flood.pcap")
+def cases(make_load: Path, folder: Path) -> dict[str, Case]:
+    def load(shape: str, packets: int, *others: str, seed: int = 0) -> Case:
+        command = [sys.executable, make_load, shape, str(packets), f"--seed={seed}"]
+        return Case(packets, lambda path: subprocess.run([*command, path], check=True), others)
 
     def edit(path: Path, *options: str) -> None:
-        subprocess.run(["editcap", *options, mixed(), path], check=True)
+        subprocess.run(["editcap", *options, mixed.made(folder / "mixed"), path], check=True)
 
-    def split(folder: Path) -> None:
-        folder.mkdir()
-        edit(folder / "part.pcap", "-F", "pcap", "-c", str(MIXED // 1000))
+    def split(parts: Path) -> None:
+        parts.mkdir()
+        edit(parts / "part.pcap", "-F", "pcap", "-c", str(MIXED // 1000))
 
     def compressed(tool: str, *options: str) -> Case:
         def make(path: Path) -> None:
-            with path.open("wb") as file:
-                subprocess.run([tool, "-c", *options, mixed()], stdout=file, check=True)
+            with path.open("wb") as file, mixed.made(folder / "mixed").open("rb") as source:
+                subprocess.run([tool, *options], stdin=source, stdout=file, check=True)
 
         return Case(MIXED, make, (tool,))
 
-    peers = ("nfpcapd", "suricata", "nfstream")
+    mixed = load("mixed", MIXED, "flows-csv", "scan-report", "nfpcapd", "suricata", "nfstream")
     return {
-        "mixed": Case(MIXED, lambda path: path.symlink_to(mixed()), ("flows-csv", *peers)),
-        "flood": Case(MIXED // 2, lambda path: path.symlink_to(flood()), ("nfpcapd",)),
-        "small": Case(1000, lambda path: load("mixed", 1000, path)),
-        "other-seed": Case(MIXED, lambda path: load("mixed", MIXED, path, seed=1)),
+        "mixed": mixed,
+        "flood": load("flood", MIXED // 2, "nfpcapd"),
+        "small": load("mixed", 1000),
+        "other-seed": load("mixed", MIXED, seed=1),
         "pcapng": Case(MIXED, lambda path: edit(path, "-F", "pcapng")),
         "1000-files": Case(MIXED, split),
-        "gzip": compressed("gzip"),
-        "xz": compressed("xz", "-0"),
+        "gzip": compressed("gzip", "-1"),
+        "xz": compressed("xz", "-0", "-T1"),
         "zstd": compressed("zstd"),
         **{name: Case(shape.packets, shape.write) for name, shape in SHAPES.items()},
     }
@@ -103,12 +103,14 @@ def installed(program: str) -> bool:
     return bool(find_spec(program) if program == "nfstream" else shutil.which(PROGRAMS[program][0]))
 
 
-def run(name: str, case: Case, wanted: list[str], runs: int) -> None:
+def run(capture: Path, case: Case, wanted: list[str], runs: int) -> None:
+    name = case.made(capture).name
+    if not runs:
+        return
+    for file in capture.iterdir() if capture.is_dir() else [capture]:
+        subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)  # into the page cache
     programs = [program for program in ("flows", "scan", *case.others) if program in wanted]
-    with tempfile.TemporaryDirectory() as folder:
-        case.make(capture := Path(folder) / name)
-        os.sync()
-        turns = [[measure(program, capture) for program in programs] for _ in range(runs)]
+    turns = [[measure(program, capture) for program in programs] for _ in range(runs)]
     for program, results in zip(programs, zip(*turns, strict=True), strict=True):
         wall, processor, memory = min(results)
         figures = f"{wall:.2f} | {processor:.2f} | {case.packets / wall / 1e6:.2f} | {memory:.0f}"
@@ -119,21 +121,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("make_load", type=Path, help="the script that writes the load captures")
     parser.add_argument("cases", nargs="*", help="default: all of them")
-    parser.add_argument("--keep", type=Path, help="a folder for mixed.pcap and flood.pcap")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the inputs")
     parser.add_argument("--programs", nargs="+", choices=PROGRAMS, default=list(PROGRAMS))
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="0 only makes the inputs")
     options = parser.parse_args()
     if missing := [program for program in options.programs if not installed(program)]:
         print(f"Not installed: {', '.join(missing)}", file=sys.stderr)
     wanted = [program for program in options.programs if program not in missing]
     with tempfile.TemporaryDirectory() as scratch:
-        known = cases(options.make_load, (options.keep or Path(scratch)).resolve())
+        folder = (options.keep or Path(scratch)).resolve()
+        known = cases(options.make_load, folder)
         if set(options.cases) - set(known):
             parser.error(f"the cases are {', '.join(known)}")
         print("| Input | Program | Wall s | CPU s | Million packets/s | Peak MB | Load |")
         print("|---|---|--:|--:|--:|--:|--:|")
         for name in options.cases or known:
-            run(name, known[name], wanted, options.runs)
+            run(folder / name, known[name], wanted, options.runs)
 
 
 if __name__ == "__main__":
