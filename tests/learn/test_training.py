@@ -144,3 +144,13 @@ def test_figures_match_those_worked_by_hand():
     assert wilson(8, 10) == pytest.approx((0.4902, 0.9433), abs=1e-4)
     assert score_naming(list("aabb"), list("aabc")).macro_f1 == pytest.approx((1 + 2 / 3) / 2)
     assert score_detection([1, 1], [1, 0]).false_alarm_rate is None
+
+
+def test_names_stay_right_when_duplicates_outvote_a_whole_type(table_of):
+    frame = plain()
+    twins = [frame[:1].with_columns(Label=pl.lit("Aardvark")), frame, frame[:1]]
+    unnamed = frame[1:].with_columns(pl.col("Label").replace("PortScan", "anomaly"))
+    model = train(table_of(pl.concat([unnamed, *twins])), TREE)
+    assert model.manifest.subtypes == ["benign", "dos-hulk", "dos-slowloris", "portscan"]
+    table = table_of(plain(seed=3))
+    assert (model.predict(table)["subtype"] == table.subtypes).mean() > 0.97

@@ -15,6 +15,7 @@ from vedette.learn.model import TableModel
 from vedette.learn.tables import BENIGN, Table, listed
 from vedette.learn.tables.labels import ATTACK
 from vedette.learn.tables.layouts import is_official_split
+from vedette.records.wording import counted
 
 
 class Protocol(StrEnum):
@@ -137,9 +138,9 @@ def _under_protocol(model: TableModel, table: Table) -> tuple[Table, Protocol, l
     seen = pl.Series(hashes).is_in(pl.Series(model.fingerprints).implode()).to_numpy()
     if seen.all():
         return table, Protocol.TRAINING, notes
-    if (count := np.count_nonzero(seen)) and protocol == Protocol.OFFICIAL:
+    if (count := int(seen.sum())) and protocol == Protocol.OFFICIAL:
         notes.append(f"{count:,} test rows repeat a training row. They are kept, as published.")
     elif count:
-        notes.append(f"Left out {count:,} rows that training saw.")
+        notes.append(f"Left out {counted(count, 'row')} that training saw.")
         table = table.take(~seen)
     return table, protocol, notes

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from vedette.errors import VedetteError
 from vedette.learn.encoding import Hashes, row_hashes
 from vedette.learn.tables import Table
+from vedette.learn.tables.labels import ATTACK
 
 Rows = NDArray[np.intp]
 
@@ -31,17 +32,15 @@ def time_split(table: Table, share: float = 0.3) -> tuple[Rows, Rows]:
     return np.flatnonzero(~late), np.flatnonzero(late & ~np.isin(hashes, hashes[~late]))
 
 
-def distinct(table: Table) -> Rows:
-    """The first of each set of rows that agree in every feature and in their label."""
-    rows = pl.Series(row_hashes(table.features) ^ codes(table.subtypes).astype(np.uint64))
-    return np.flatnonzero(rows.is_first_distinct().to_numpy())
+def representatives(hashes: Hashes, classes: NDArray[Any] | pl.Series) -> Rows:
+    """One row of each set of duplicates, with the label that most of them have.
 
-
-def representatives(hashes: Hashes, classes: NDArray[Any]) -> Rows:
-    """One row of each set of duplicates, with the label that most of them have."""
+    Given subtypes, an attack with a name wins a tie with one without.
+    """
     rows = pl.DataFrame({"hash": hashes, "class": classes}).with_row_index()
     votes = rows.group_by("hash", "class").agg(pl.len(), pl.col("index").min())
-    ranked = votes.sort("len", "index", descending=[True, False])
+    unnamed = pl.col("class").cast(pl.String) == ATTACK
+    ranked = votes.sort("len", unnamed, "index", descending=[True, False, False])
     return np.sort(ranked.unique("hash", keep="first")["index"].to_numpy()).astype(np.intp)
 
 

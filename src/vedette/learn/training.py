@@ -30,9 +30,11 @@ from vedette.learn.selection import CountSweep
 from vedette.learn.splits import codes, random_split, representatives, subsample, time_split
 from vedette.learn.tables import BENIGN, Table, listed, screen
 from vedette.learn.thresholds import BudgetedClassifier
+from vedette.records.wording import counted
 
 MIN_ROWS = 5  # distinct ones, of attack and of benign
 MIN_AGREEMENT = 0.999
+_BROKEN_AGREEMENT = 0.98  # more than ties and rounding can explain
 _CHECKED_ROWS = 5000
 _RARE_ROWS = 200
 
@@ -70,13 +72,16 @@ def train(table: Table, recipe: Recipe | None = None, split: Split | None = None
     table = table.labelled()
     _check_classes(table.subtypes, table.sources)
     table = screen(table, recipe.keep)
-    hashes, classes = row_hashes(table.features), codes(table.subtypes)
-    kept = representatives(hashes, classes)
-    _check_classes(table.subtypes.gather(kept), table.sources)
-    subtypes, classes = list(table.families), classes[kept]
+    hashes = row_hashes(table.features)
+    kept = representatives(hashes, table.subtypes)
+    labels = table.subtypes.gather(kept)
+    _check_classes(labels, table.sources)
+    # A type can vanish here, if each of its rows is outvoted by duplicates of another.
+    subtypes, classes = sorted(labels.unique()), codes(labels)
+    families = {name: family for name, family in table.families.items() if name in subtypes}
     notes, left_out = [*table.notes], {**table.left_out}
     if repeats := len(table) - len(kept):
-        notes.append(f"Left {repeats:,} duplicate rows out of training.")
+        notes.append(f"Left {counted(repeats, 'duplicate row')} out of training.")
 
     columns = fit_columns(table.features)
     rows = encode(columns, table.features, kept)
@@ -97,7 +102,7 @@ def train(table: Table, recipe: Recipe | None = None, split: Split | None = None
             f"Selection by {selection} kept {rows.shape[1]} of {len(ranked_inputs)} inputs."
         )
 
-    hierarchy = _hierarchy(recipe, table).fit(rows, classes)
+    hierarchy = _hierarchy(recipe, families).fit(rows, classes)
     detector, attack = hierarchy.detector_, classes != subtypes.index(BENIGN)
     notes += _remarks(hierarchy)
     progress.begin("Saving")
@@ -119,7 +124,7 @@ def train(table: Table, recipe: Recipe | None = None, split: Split | None = None
         left_out=left_out,
         threshold=getattr(detector, "threshold_", 0.5),
         subtypes=subtypes,
-        families=table.families,
+        families=families,
         namers=namers,
         held_out=getattr(detector, "held_out_", None),
         ranking=dict(sorted(zip(ranked_inputs, scores, strict=True), key=lambda pair: -pair[1])),
@@ -156,8 +161,8 @@ def _fit_selector(rows: Matrix, classes: NDArray[Any], selection: Selection, rec
     return CountSweep(selector, judge, random_state=recipe.seed).fit(rows, classes)
 
 
-def _hierarchy(recipe: Recipe, table: Table) -> HierarchicalClassifier:
-    methods, seed, families = recipe.methods, recipe.seed, table.families
+def _hierarchy(recipe: Recipe, families: dict[str, str]) -> HierarchicalClassifier:
+    methods, seed = recipe.methods, recipe.seed
     detector = make_detector(methods[0], seed)
     namers = [make_classifier(method, seed) for method in methods[1:] or methods]
     if recipe.resample:
@@ -211,6 +216,11 @@ def _graphs(
 def _checked(model: TableModel, sample: Table, expected: NDArray[Any]) -> TableModel:
     """Record how well the graphs agree with the estimators that they came from."""
     agreement = float((model.judge(sample)[1].fill_null(BENIGN).to_numpy() == expected).mean())
+    if agreement < _BROKEN_AGREEMENT:
+        raise VedetteError(
+            f"the converted model gives the estimator's label for only {agreement:.2%} of rows, "
+            "so it was not saved: try another --method"
+        )
     notes = model.manifest.notes
     if agreement < MIN_AGREEMENT:
         notes = [*notes, f"The saved model gives the estimator's label for only {agreement:.2%}."]

@@ -23,6 +23,7 @@ from vedette.learn.tables.labels import (
 )
 from vedette.learn.tables.layouts import IDENTIFIER, LEAK, UNSW, Layout
 from vedette.learn.tables.sources import list_files, unpack
+from vedette.records.wording import counted
 
 MAX_ATTACK_TYPES = 200
 
@@ -90,7 +91,9 @@ class Table:
                 f"--label; there are {listed([*reversed(self.features), *self.left_out])}"
             )
         table = self.take(self.subtypes.is_not_null().to_numpy())
-        return replace(table, notes=[*self.notes, f"Left out {missing:,} rows without a label."])
+        return replace(
+            table, notes=[*self.notes, f"Left out {counted(missing, 'row')} without a label."]
+        )
 
     def finite(self) -> "Table":
         """Without the rows that hold a missing or infinite number, as the papers clean them."""
