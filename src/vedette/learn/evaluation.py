@@ -3,7 +3,6 @@
 from enum import StrEnum
 from typing import Any
 
-import numpy as np
 import polars as pl
 from pydantic import BaseModel
 

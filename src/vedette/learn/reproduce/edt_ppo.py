@@ -137,9 +137,7 @@ def _compare(bench: _Bench, title: str) -> tuple[Finding, dict[tuple[str, int], 
 def _ablate(bench: _Bench, comparison: Finding) -> Finding:
     finding = Finding(
         "CIC-IDS2017: EDT-PPO with one thing changed",
-        [
-            "The rows of the first table. The change is in accuracy, against EDT-PPO with the same seed."
-        ],
+        ["Rows as in the first table. The change is against EDT-PPO with the same seed."],
         {"features": ".0f"},
     )
     for seed, whole in zip(bench.study.seeds, comparison.cells["EDT-PPO"]["accuracy"], strict=True):
