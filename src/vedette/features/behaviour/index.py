@@ -71,12 +71,19 @@ def renumber(index: Table, rows: Table, stand_ins: Table) -> int:
     moved = np.where(stand_ins < 0, stand_ins, stand_ins + STAND_IN)
     numbers = np.concatenate([np.full(1, -1, np.int32), rows, moved]) + 1
     kept = np.empty(len(index) // 2 + 1, np.uint64)
-    # To read an index that was never used would make it resident.
-    return _renumber(index[: None if len(numbers) > 1 else 0], numbers, len(rows), kept)
+    count = _take_entries(index, numbers, len(rows), kept)
+    _file(index, kept[:count])
+    return count
+
+
+def enlarged(index: Table, slots: int) -> Table:
+    larger = np.zeros(slots, np.uint64)
+    _file(larger, index[index != 0])
+    return larger
 
 
 @kernel
-def _renumber(index: Table, numbers: Table, rows: int, kept: Table) -> int:
+def _take_entries(index: Table, numbers: Table, rows: int, kept: Table) -> int:
     # No loop branches on a slot, or waits for `numbers` to know where it will write.
     count = 0
     for slot in range(len(index)):
@@ -91,12 +98,16 @@ def _renumber(index: Table, numbers: Table, rows: int, kept: Table) -> int:
     for place in range(filed):
         kept[np.uint64(count)] = entry = kept[place]
         count += entry & _LOWER != 0
-    for entry in kept[:count]:
+    return count
+
+
+@kernel
+def _file(index: Table, entries: Table) -> None:
+    for entry in entries:
         slot = first_slot(index, entry)
         while index[slot]:
             slot = next_slot(index, slot)
         index[slot] = entry
-    return count
 
 
 @inlined

@@ -19,7 +19,7 @@ def has_room(tables: Tables) -> bool:
     """Whether one more connection can be opened, relieved of standing in, or credited."""
     meter = tables.meter[0]
     return bool(
-        meter.connections < len(tables.connections)
+        meter.connections < min(len(tables.connections), len(tables.connection_index) // 2)
         and meter.windows + 3 * t.KINDS <= len(tables.windows)
         and meter.filed + 3 * t.KINDS <= len(tables.window_index) // 2
         and meter.arena + 2 * t.KINDS * t.SAMPLE <= len(tables.arena)

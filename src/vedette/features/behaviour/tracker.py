@@ -8,6 +8,7 @@ import numpy as np
 from vedette.config.detection import DetectionSettings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.collection import collect
+from vedette.features.behaviour.index import enlarged
 from vedette.features.behaviour.intake import hash_packets, take_in
 from vedette.features.behaviour.tables import Snapshots, Tables
 from vedette.features.behaviour.ticks import DONE, TABLES_FULL
@@ -17,6 +18,7 @@ from vedette.records.packets import PACKET, SECOND, Table
 
 _NO_PACKETS = np.empty(0, PACKET)
 _SNAPSHOT_WINDOWS, _SNAPSHOT_CONNECTIONS = 4096, 32_768
+_FIRST_SLOTS = 1 << 16  # an index is used all over, so a small capture is quicker with a small one
 _HOUR, _LEAST_GROWTH = 3600 * SECOND, 10_000
 
 
@@ -28,14 +30,15 @@ class Tracker:
 
     def __init__(self, settings: DetectionSettings, key: bytes | None = None) -> None:
         connections, windows = settings.max_connections, settings.max_windows
+        self._slots = _slots_for(connections), _slots_for(windows + 4 * connections)
         # The system backs these zeros with memory only as they are used.
         self._tables = Tables(
             meter=np.zeros(1, t.METER),
             keys=np.frombuffer(bytearray(key or secrets.token_bytes(32)), np.uint64),
             connections=aligned_zeros(connections, t.CONNECTION),
-            connection_index=_index_for(connections),
+            connection_index=np.zeros(min(self._slots[0], _FIRST_SLOTS), np.uint64),
             windows=aligned_zeros(windows, t.WINDOW),
-            window_index=_index_for(windows + 4 * connections),
+            window_index=np.zeros(min(self._slots[1], 4 * _FIRST_SLOTS), np.uint64),
             digests=np.zeros(t.KINDS, np.uint64),
             unkept=np.zeros(1, t.WINDOW),
             arena=np.zeros(24 * windows, np.int32),
@@ -92,6 +95,16 @@ class Tracker:
             collect(self._tables, halve=False)
             self._swept_rows = int(meter["connections"] + meter["windows"])
 
+    def _make_room(self) -> None:
+        indexes = self._tables.connection_index, self._tables.window_index
+        if tuple(map(len, indexes)) != self._slots:
+            one, other = map(enlarged, indexes, self._slots)
+            self._tables = self._tables._replace(connection_index=one, window_index=other)
+        else:
+            connections, windows = collect(self._tables)
+            self._shed_connections += connections
+            self._shed_windows += windows
+
     def _run(self, packets: Table, until: int, *, flush: bool) -> Iterator[Snapshots]:
         meter = self._meter
         digests = np.empty(len(packets), np.uint64)
@@ -100,9 +113,7 @@ class Tracker:
             taken, status = take_in(self._tables, self._out, packets, digests, until, flush)
             packets, digests = packets[taken:], digests[taken:]
             if status == TABLES_FULL:
-                connections, windows = collect(self._tables)
-                self._shed_connections += connections
-                self._shed_windows += windows
+                self._make_room()
             elif count := meter["snapshots"]:
                 out, members, self._out = self._out, meter["members"], _room_for_snapshots()
                 meter["snapshots"] = meter["members"] = 0
@@ -119,5 +130,5 @@ def _room_for_snapshots() -> Snapshots:
     )
 
 
-def _index_for(rows: int) -> Table:
-    return np.zeros(1 << (2 * rows - 1).bit_length(), np.uint64)
+def _slots_for(rows: int) -> int:
+    return 1 << (2 * rows - 1).bit_length()
