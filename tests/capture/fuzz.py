@@ -79,6 +79,7 @@ def example_frames(captures=()):
             frames += [
                 (link, data[at : at + min(size, 256)].tobytes())
                 for at, _, size, _, link in rows.tolist()
+                if size
             ]
     return frames
 
