@@ -99,3 +99,17 @@ def test_simulate_writes_a_capture_and_its_labels(vedette, tmp_path):
     unknown = vedette("simulate", "meteor", "-o", tmp_path / "x.pcap")
     assert unknown.returncode != 0
     assert "--list" in unknown.stderr
+
+
+def test_the_demo_names_every_attack_in_its_story(vedette, tmp_path):
+    done = vedette("demo", cwd=tmp_path)
+    assert "6 incidents" in done.stdout
+    for title in (
+        "Password guessing",
+        "Slow headers",
+        "SYN flood",
+        "NTP",
+        "Port scan",
+        "Beaconing",
+    ):
+        assert title in done.stdout

@@ -124,3 +124,10 @@ def test_ordinary_visits_raise_nothing():
     visits = scenes.visits("198.51.100.99", 200)
     assert incidents_in(visits) == []
     assert incidents_in(replace(visits, packets=visits.packets[:0], truth=visits.truth[:0])) == []
+
+
+def test_a_scan_ends_before_the_guessing_that_follows_it(monkeypatch):
+    monkeypatch.setattr(scenes, "GUESSER", SCANNER)
+    incidents = incidents_in(scenes.port_scan(), scenes.guessing(after=100))
+    ends = {incident.subtype: (incident.end - EPOCH) / SECOND for incident in incidents}
+    assert ends == {"port-scan": pytest.approx(5, abs=1), "guessing": pytest.approx(205, abs=5)}

@@ -5,6 +5,7 @@ import numpy as np
 from vedette.detect.sightings import Sighting
 from vedette.features.behaviour import tables as t
 from vedette.records.packets import SECOND
+from vedette.records.taxonomy import Family
 
 _CONNECTIONS, _PACKETS, _BYTES, _FAN = range(4)
 _MOST_WINDOWS = 20_000
@@ -39,7 +40,7 @@ class Volume:
         counted = self._counted[key]
         self._totals[kind] += [now[part] - counted[part] for part in range(_FAN)]
         counted[:_FAN] = now[:_FAN]
-        self.end = max(self.end, int(window["last"]))
+        self.end = max(self.end, _last_of(sighting))
 
         fan = int(now[_FAN] - counted[_FAN])
         if kind in (t.SERVICE, t.TARGET) and not pattern.source:
@@ -73,3 +74,13 @@ class Volume:
         size = packets * float(window["quick_bytes"]) / max(float(window["quick_packets"]), 1e-9)
         recent = (connections, packets, size, connections)
         return [max(total - part, 0) for total, part in zip(now, recent, strict=True)]
+
+
+def _last_of(sighting: Sighting) -> int:
+    """A scan ends with its last probe, though the scanner goes on to use what it found."""
+    if sighting.family is Family.SCAN:
+        sample = sighting.sample
+        probes = sample["last"][sample["payload"][:, t.SERVER] == 0]
+        if len(probes):
+            return int(probes.max())
+    return int(sighting.window["last"])
