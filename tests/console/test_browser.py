@@ -213,8 +213,10 @@ def test_a_report_works_offline_and_prints(page, vedette, tmp_path):
     assert page.evaluate(AUDIT) == []
     shown = page.locator(".incidents tbody tr:visible")
     total = shown.count()
-    page.get_by_label("Search").fill("syn")
+    link = shown.last.get_by_role("link")
+    title, id = link.inner_text(), link.get_attribute("href").removeprefix("#incident-")
+    page.get_by_label("Search").fill(id)
     expect(shown).to_have_count(1)
     shown.get_by_role("link").click()
-    expect(page.get_by_role("heading", name="SYN flood")).to_be_in_viewport()
+    expect(page.locator(f"#incident-{id}").get_by_role("heading", name=title)).to_be_in_viewport()
     assert page.pdf().count(b"/Type /Page\n") > total > 1

@@ -16,6 +16,7 @@ from sqlalchemy import (
     CompoundSelect,
     Connection,
     Select,
+    bindparam,
     exists,
     false,
     func,
@@ -124,11 +125,11 @@ def sample_incidents(
 ) -> list[StoredIncident]:
     """One incident of each severity from each slice of a span, where there is one."""
     edges = [start + (end - start) * n // slices for n in range(slices + 1)]
-    one = select(_column.key).order_by(_column.start, _column.key).limit(1)
+    during = _column.start.between(bindparam("low"), bindparam("high"))
+    first = select(_column.key).where(_column.severity == bindparam("level"), during)
+    first = first.order_by(_column.start, _column.key).limit(1)
     keys = [
-        connection.scalar(
-            one.where(_column.severity == level, _column.start.between(low, high - 1))
-        )
+        connection.scalar(first, {"level": level, "low": low, "high": high - 1})
         for level in SEVERITIES
         for low, high in pairwise(edges)
     ]
@@ -149,7 +150,9 @@ def _position(sort: Sort) -> tuple[Any, Any, Any]:
     return rank, _column.packets if sort is Sort.PACKETS else _column.start, _column.key
 
 
-def _plan(connection: Connection, search: Search) -> tuple[list[ColumnElement[bool]], _Keys | None]:
+def _plan(
+    connection: Connection, search: Search
+) -> tuple[list[ColumnElement[bool]], list[int] | None]:
     """The tests that an incident must pass, and the keys of a few that include all that do."""
     tests = conditions_of(search.query)
     if search.judged:
@@ -159,7 +162,9 @@ def _plan(connection: Connection, search: Search) -> tuple[list[ColumnElement[bo
         meanings, sources = _meanings(connection, term)
         tests.append(or_(false(), *meanings))
         candidates.insert(0, union_all(*sources) if sources else select(_column.key).where(false()))
-    return tests, next((keys for keys in candidates if _within(connection, keys, FEW)), None)
+    few = next((keys for keys in candidates if _within(connection, keys, FEW)), None)
+    # As a list: given a subquery, PostgreSQL may read every row to join it.
+    return tests, None if few is None else list(connection.scalars(few))
 
 
 def _indexed(search: Search) -> Iterator[_Keys]:
