@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import torch
 
 from vedette.config.learning import Tuning
@@ -11,15 +12,14 @@ from vedette.detect.model import VERDICTS, Matrix, Model, graph_scorer
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.knowledge.lessons import Lesson
 from vedette.learn import progress
-from vedette.learn.loop.caution import Belief, Judged, Resemblance, weigh
-from vedette.learn.loop.networks import Scaling
+from vedette.learn.loop.caution import Belief, Judged, Resemblance, Ruler, weigh
 from vedette.learn.loop.promotion import Assessment, assess
 from vedette.learn.loop.traffic import Traffic
 from vedette.learn.loop.verdict_policy import train_verdicts
 from vedette.records.verdicts import Ruling
 
 MOST_FALSE = 400  # the latest; each costs the sensor a little for every alerting window
-_ATTEMPTS = 3
+_ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Teacher:
     def teach(self, lessons: Sequence[Lesson], detectors: Model | None = None) -> Candidate:
         """Put a verdict policy on top of `detectors`, which are version 0's unless given.
 
-        If it loses reference attacks, the verdicts nearest to those are set aside and it is tried
-        again, so that one wrong verdict does not hold up all the right ones.
+        If it loses reference attacks, the verdicts nearest to those reach half as far and it is tried
+        again. In the end they are set aside, so that a wrong verdict cannot hold up the rest.
         """
         model = detectors or self.base
         judged = [Judged(lesson.verdict, _alerts(model, lesson.features)) for lesson in lessons]
@@ -57,27 +57,31 @@ class Teacher:
         if false:
             progress.begin("Learning from false verdicts")
             features, hostile = self.rehearsal.examples.features, self.rehearsal.families >= 0
-            scaling = Scaling(torch.tensor(features))
             verdicts = judge(model, features[hostile])
             attacks = alert_rows(features[hostile], verdicts, COLUMNS)
             recordings = self.rehearsal.recordings[hostile][verdicts.families != BENIGN]
-            beliefs, doubts = weigh(false[-MOST_FALSE:], confirmed, attacks, recordings, scaling)
+            each = np.split(attacks, np.flatnonzero(np.diff(recordings)) + 1)
+            ruler = Ruler(torch.tensor(features), each)
+            beliefs, doubts = weigh(false[-MOST_FALSE:], confirmed, each, ruler)
             set_aside |= doubts
         for attempt in range(1, _ATTEMPTS + 1):
             if not beliefs:
                 break
             graph, found = train_verdicts(
-                beliefs, confirmed, attacks, scaling, self.tuning, self.seed
+                beliefs, confirmed, attacks, ruler, self.tuning, self.seed
             )
             taught = _with_policy(model, graph)
             assessment = assess(self.base, taught, self.reference, lessons, self.tolerated_loss)
             lost = _alerts(model, self.reference.examples.features[assessment.lost])
-            culprits = {_key(one) for one in beliefs if _reaches(one, scaling, lost)}
+            culprits = {_key(one) for one in beliefs if _reaches(one, ruler, lost)}
             if not assessment.objection or not culprits or attempt == _ATTEMPTS:
                 learned = list(map(_key, beliefs))
                 return Candidate(taught, assessment, graph, learned, set_aside, found)
-            set_aside |= dict.fromkeys(culprits, "it would hide an attack of the reference set")
-            beliefs = [belief for belief in beliefs if _key(belief) not in culprits]
+            if attempt < _ATTEMPTS - 1:
+                beliefs = [replace(b, reach=b.reach / (1 + (_key(b) in culprits))) for b in beliefs]
+            else:
+                set_aside |= dict.fromkeys(culprits, "it would hide an attack of the reference set")
+                beliefs = [belief for belief in beliefs if _key(belief) not in culprits]
         assessment = assess(self.base, model, self.reference, lessons, self.tolerated_loss)
         return Candidate(model, assessment, set_aside=set_aside)
 
@@ -90,8 +94,8 @@ def _key(belief: Belief) -> int:
     return belief.judged.verdict.key
 
 
-def _reaches(belief: Belief, scaling: Scaling, alerts: Matrix) -> bool:
-    return bool((Resemblance(scaling, [belief])(torch.tensor(alerts)) < 1).any())
+def _reaches(belief: Belief, ruler: Ruler, alerts: Matrix) -> bool:
+    return bool((Resemblance(ruler, [belief])(torch.tensor(alerts)) < 1).any())
 
 
 def _with_policy(model: Model, graph: bytes) -> Model:

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from vedette.config.learning import Tuning
 from vedette.detect.model import Matrix
 from vedette.learn import progress
-from vedette.learn.loop.caution import CONFIDENCE, FAMILY, Belief, Judged, Resemblance, nines
-from vedette.learn.loop.networks import Scaling, graph_of, seeded
+from vedette.learn.loop.caution import CONFIDENCE, FAMILY, Belief, Judged, Resemblance, Ruler, nines
+from vedette.learn.loop.networks import graph_of, seeded
 from vedette.learn.neural.layers import dense
 from vedette.learn.neural.ppo import PPOAgent, PPOSettings
 
@@ -37,7 +37,8 @@ class VerdictPolicy(nn.Module):
 
     def states(self, alerts: Tensor) -> Tensor:
         """The features, how sure the detector and the gate are, and last the nearest verdict."""
-        features = self.resemblance.scaling(alerts[:, :FAMILY])
+        ruler = self.resemblance.ruler
+        features = ruler(alerts[:, :FAMILY]) / ruler.spread
         distance = self.resemblance(alerts).amin(1, keepdim=True).clamp(0, 4)
         return torch.cat([features, nines(alerts[:, CONFIDENCE:]) / 2, distance], 1)
 
@@ -51,13 +52,13 @@ def train_verdicts(
     beliefs: Sequence[Belief],
     confirmed: Sequence[Judged],
     attacks: Matrix,
-    scaling: Scaling,
+    ruler: Ruler,
     tuning: Tuning,
     seed: int,
 ) -> tuple[bytes, dict[str, float]]:
     """Give the policy as a graph over `alert_rows`, and the diagnostics of its last update."""
     with seeded(seed):
-        policy = VerdictPolicy(Resemblance(scaling, beliefs), attacks.shape[1], tuning.hidden)
+        policy = VerdictPolicy(Resemblance(ruler, beliefs), attacks.shape[1], tuning.hidden)
 
         def states_of(alerts: Matrix) -> Tensor:
             parts = torch.split(torch.tensor(alerts), 1024)
@@ -82,7 +83,7 @@ def train_verdicts(
         for round in range(tuning.rounds):
             drawn = torch.multinomial(shares, half, replacement=True)
             attacking = hostile[torch.multinomial(nearness, half, replacement=True)]
-            states = torch.cat([_jittered(harmless[drawn], reaches[drawn]), attacking])
+            states = torch.cat([_jittered(harmless[drawn], reaches[drawn], ruler), attacking])
             actions, log_chances = agent.act(states)
             suppressed = actions == SUPPRESS
             rewards = suppressed * torch.where(false, 1, -tuning.loss_cost)
@@ -91,8 +92,9 @@ def train_verdicts(
     return graph_of(policy, attacks.shape[1], "probabilities"), diagnostics
 
 
-def _jittered(states: Tensor, reaches: Tensor) -> Tensor:
+def _jittered(states: Tensor, reaches: Tensor, ruler: Ruler) -> Tensor:
     share = torch.rand(len(states), 1)
-    moved = states + torch.randn_like(states) * share * _JITTER * reaches[:, None]
+    units = torch.cat([1 / ruler.spread, torch.ones(3)])
+    moved = states + torch.randn_like(states) * units * share * _JITTER * reaches[:, None]
     moved[:, -1:] = share**2
     return moved

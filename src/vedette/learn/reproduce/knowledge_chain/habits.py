@@ -29,7 +29,7 @@ class Habit(Protocol):
         """Under other addresses, and never the same packets twice."""
 
 
-class _Habitual(Dice):
+class Habitual(Dice):
     """Single draws make the habit and are the same on every host. Draws of arrays are its own."""
 
     def __init__(self, habit: Sequence[int], host: int) -> None:
@@ -62,7 +62,7 @@ class SimulatedHabit:
     seed: int
 
     def on_host(self, host: int) -> Recording:
-        dice = _Habitual((zlib.crc32(self.name.encode()), self.seed), host)
+        dice = Habitual((zlib.crc32(self.name.encode()), self.seed), host)
         recording = Recording.merged([labelled(BENIGN[self.name](dice), "benign")])
         return _moved(recording, self.name, host)
 
