@@ -15,7 +15,7 @@ from vedette.learn.loop.traffic import Use, simulated
 from vedette.records.detectors import Record
 from vedette.records.taxonomy import DETECTED_FAMILIES
 
-SIZE = 12  # simulated recordings of the plainest scenario
+SIZE = 10  # simulated recordings of the plainest scenario
 
 
 def expected_conditions(model: Model) -> Matrix:

@@ -44,7 +44,7 @@ class Teacher:
     def teach(self, lessons: Sequence[Lesson], detectors: Model | None = None) -> Candidate:
         """Put a verdict policy on top of `detectors`, which are version 0's unless given.
 
-        If it loses reference attacks, the verdicts nearest to those reach half as far and it is tried
+        If it loses reference attacks, the verdicts near those reach half as far and it is tried
         again. In the end they are set aside, so that a wrong verdict cannot hold up the rest.
         """
         model = detectors or self.base

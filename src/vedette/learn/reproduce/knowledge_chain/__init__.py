@@ -4,6 +4,7 @@ The paper's data is not public. Everything is trained on the simulator, and test
 of it and, where `--data` holds them, on real captures and CIC-DDoS2019.
 """
 
+import time
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,21 +13,23 @@ from vedette.detect.model import load_model
 from vedette.errors import VedetteError
 from vedette.learn import progress
 from vedette.learn.captures.corpus import Capture, read_corpus
-from vedette.learn.captures.examples import examples_of
 from vedette.learn.loop.teaching import Teacher
 from vedette.learn.loop.traffic import Use, simulated
 from vedette.learn.reproduce import Finding, Study
 from vedette.learn.reproduce.knowledge_chain import habits, paths, selection, verdicts
 
-_HABITS, _MOST_ROUNDS = 20, 300
+_HABITS, _MOST_ROUNDS = 16, 300
 _QUICK_CAPTURES = 25  # one in so many
 
 
 def run(study: Study) -> Iterator[Finding]:
     model, corpus, settings = load_model(), _captures(study), LearningSettings()
     size = 1 if study.quick else settings.reference_size
-    rehearsal, reference, unseen = (simulated(use, size) for use in Use)
-    yield from paths.compare(model, corpus, unseen, study)
+    began = time.perf_counter()
+    rehearsal = simulated(Use.REHEARSAL, size)
+    simulating = time.perf_counter() - began
+    unseen = simulated(Use.TESTING, size)
+    yield from paths.compare(model, corpus, (rehearsal, simulating), unseen, study)
     yield from selection.compare(rehearsal, unseen, study)
 
     progress.begin("Looking for harmless traffic that trips the model")
@@ -37,9 +40,9 @@ def run(study: Study) -> Iterator[Finding]:
         "real": [habit for habit in recorded if habits.trips(model, habit)],
     }
     clear = [c for c in corpus if c.grade == "clear" and verdicts.is_found(model, c)]
-    windows = [examples_of(capture.recording).features for capture in clear]
+    reference = simulated(Use.REFERENCE, size)
     teacher = Teacher(model, rehearsal, reference, settings.tolerated_loss, seed=study.seeds[0])
-    yield verdicts.operators(verdicts.Trial(teacher, clear, windows, unseen), kinds, study.quick)
+    yield verdicts.operators(verdicts.Trial(teacher, clear, unseen), kinds, study.quick)
 
 
 def _captures(study: Study) -> list[Capture]:

@@ -15,9 +15,9 @@ from vedette.detect.paths import FIREWALL, PathPolicy
 from vedette.learn import progress
 from vedette.learn.captures.corpus import Capture
 from vedette.learn.captures.examples import room_for
-from vedette.learn.loop.path_folders import SIZE, expected_conditions
+from vedette.learn.loop.path_folders import expected_conditions
 from vedette.learn.loop.path_policy import Flagged, PathSettings, train_path
-from vedette.learn.loop.traffic import Traffic, Use, simulated, windows_of
+from vedette.learn.loop.traffic import Traffic, Use, windows_of
 from vedette.learn.reproduce import Finding, Study
 from vedette.records.recordings import Recording
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
@@ -35,12 +35,16 @@ Paths = dict[str, PathPolicy | None]
 
 
 def compare(
-    model: Model, corpus: Sequence[Capture], unseen: Traffic, study: Study
+    model: Model,
+    corpus: Sequence[Capture],
+    rehearsal: tuple[Traffic, float],
+    unseen: Traffic,
+    study: Study,
 ) -> Iterator[Finding]:
-    began = time.perf_counter()
-    training = simulated(Use.REHEARSAL, 1 if study.quick else SIZE)
+    """`rehearsal` comes with the seconds that it took to simulate."""
+    (training, preparing), began = rehearsal, time.perf_counter()
     flagged = Flagged.of(model, training.examples.features)
-    preparing = time.perf_counter() - began
+    preparing += time.perf_counter() - began
     usual = PathSettings(rounds=5) if study.quick else PathSettings()
     capabilities = tuple(_capabilities(training, judge(model, training.examples.features)))
     recipes = {

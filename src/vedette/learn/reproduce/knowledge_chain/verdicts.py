@@ -7,16 +7,18 @@ hosts, so no silence applies.
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count, cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.detect.chain import BENIGN, judge
-from vedette.detect.model import Model
+from vedette.detect.model import Matrix, Model
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.knowledge.database import Database
 from vedette.knowledge.incidents import Query, find_incidents, record_events
@@ -27,7 +29,7 @@ from vedette.knowledge.verdicts import give_verdict
 from vedette.knowledge.windows import write_windows
 from vedette.learn import progress
 from vedette.learn.captures.corpus import Capture
-from vedette.learn.captures.examples import room_for
+from vedette.learn.captures.examples import examples_of, room_for
 from vedette.learn.captures.scoring import incidents_in, outcome
 from vedette.learn.loop.teaching import Teacher
 from vedette.learn.loop.traffic import Traffic
@@ -70,8 +72,8 @@ def lessons_from(model: Model, judgements: Sequence[Judgement]) -> list[Lesson]:
 class Trial:
     teacher: Teacher
     clear: Sequence[Capture]  # the real attacks that version 0 finds
-    windows: Sequence[np.ndarray]  # of each of those
     unseen: Traffic  # simulated attacks, in neither rehearsal nor the reference set
+    lost: set[str] = field(default_factory=set)  # the clear attacks that any run lost
 
     def run(
         self, judgements: Sequence[Judgement], later: Sequence[Recording], seed: int
@@ -82,19 +84,25 @@ class Trial:
         model = candidate.model if promoted else base
         before, after = (sum(len(incidents_in(m, r)[0]) for r in later) for m in (base, model))
         # Only a capture with a suppressed window can have changed, so only those are scanned.
+        real, simulated, recordings = self._alerting_windows
         lost = [
-            capture
-            for capture, features in zip(self.clear, self.windows, strict=True)
-            if (judge(model, features).families != judge(base, features).families).any()
-            and not is_found(model, capture)
+            capture.name
+            for capture, features in zip(self.clear, real, strict=True)
+            if (judge(model, features).families == BENIGN).any() and not is_found(model, capture)
         ]
-        hostile, features = self.unseen.families >= 0, self.unseen.examples.features
-        known, kept = (
-            self.unseen.any_of(hostile & (judge(m, features).families != BENIGN))
-            for m in (base, model)
-        )
-        counts = 1, promoted * len(candidate.learned), before, after, len(lost), sum(known & ~kept)
-        return dict(zip(_COUNTS, map(int, counts), strict=True))
+        self.lost.update(lost)
+        unseen_lost = {*recordings} - {*recordings[judge(model, simulated).families != BENIGN]}
+        counts = 1, promoted * len(candidate.learned), before, after, len(lost), len(unseen_lost)
+        return dict(zip(_COUNTS, counts, strict=True))
+
+    @cached_property
+    def _alerting_windows(self) -> tuple[list[Matrix], Matrix, NDArray[np.int32]]:
+        """Of each clear capture; and of the simulated attacks, with each one's recording."""
+        base, features = self.teacher.base, self.unseen.examples.features
+        real = (examples_of(capture.recording).features for capture in self.clear)
+        found = (self.unseen.families >= 0) & (judge(base, features).families != BENIGN)
+        alerting = [rows[judge(base, rows).families != BENIGN] for rows in real]
+        return alerting, features[found], self.unseen.recordings[found]
 
 
 def is_found(model: Model, capture: Capture) -> bool:
@@ -162,4 +170,5 @@ def operators(trial: Trial, kinds: Mapping[str, Sequence[Habit]], quick: bool) -
             else None
         )
         finding.record(row, {**counts, "removed": removed})
+    notes += [f"Lost: {', '.join(sorted(trial.lost))}."] * bool(trial.lost)
     return finding
