@@ -101,7 +101,8 @@ def _copy_out(tables: Tables, out: Snapshots, window: Row, flush: bool) -> bool:
             out.connections[end] = connection
             end += 1
     context.sampled = end - context.at
-    if context.sampled <= young:
+    # A new flood's sample is mostly young, so a few settled connections have to be enough.
+    if context.sampled <= min(young, t.SAMPLE // 8):
         return young > 0
     context.standouts = rings.length(window, t.STANDOUTS)
     for position in range(context.standouts):
