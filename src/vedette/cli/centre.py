@@ -146,7 +146,7 @@ class Administrator:
     def retrain(self) -> None:
         with self._doing("retrain", "") as connection:
             management.call_round(connection, self._now)
-        _say("Called a round of retraining. The centre's log will give each sensor's result.")
+        _say("Called a round of retraining. The centre logs each sensor that learns something.")
 
     def show_status(self, *, in_json: bool) -> bool:
         """Say whether every sensor is healthy."""
