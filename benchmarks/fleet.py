@@ -25,6 +25,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import uvloop
 from nats import errors
 from sqlalchemy import func, select
 
@@ -254,7 +255,7 @@ def main() -> None:
         for _ in range(options.workers):
             centre.start()
         load, stopping = Load(enrolments), threading.Event()
-        thread = threading.Thread(target=asyncio.run, args=[load.run(stopping)], daemon=True)
+        thread = threading.Thread(target=uvloop.run, args=[load.run(stopping)], daemon=True)
         thread.start()
         try:
             until(lambda: load.connected >= options.sensors, "every sensor")

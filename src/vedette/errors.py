@@ -1,5 +1,8 @@
 """The one exception that means "tell the user and stop"."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class VedetteError(Exception):
     """A failure the user can act on. The message names the cause and is shown as it is."""
@@ -14,3 +17,14 @@ def explain(error: OSError | VedetteError) -> str:
         return str(error)
     place = f"{error.filename}: " if error.filename else ""
     return f"{place}{error.strerror or error}"
+
+
+@contextmanager
+def noting(troubles: dict[str, str], job: str) -> Iterator[None]:
+    """For work that will be tried again: why it last failed is kept until it succeeds."""
+    try:
+        yield
+    except (OSError, VedetteError) as error:
+        troubles[job] = explain(error)
+    else:
+        troubles.pop(job, None)

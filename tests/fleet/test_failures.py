@@ -173,3 +173,19 @@ def test_a_full_spool_gives_up_updates_first_and_says_what_it_lost(tmp_path):
             until(lambda: any("the spool was full" in f.message for f in sensor.status.faults))
             assert any("cut off from the centre" in f.message for f in sensor.status.faults)
             assert read(sensor, count_incidents, Query()) == 212
+
+
+def test_a_full_queue_leaves_reports_in_the_spool_until_there_is_room(tmp_path):
+    with closing(Centre(tmp_path / "centre")) as centre:
+        settings = centre.path / "centre.toml"
+        settings.write_text(
+            settings.read_text().replace("[centre]", "[centre]\nqueue_megabytes=16")
+        )
+        enrolment = centre.enrol("site/a")
+        centre.start().kill()  # which leaves the broker running
+        with scripted_sensor(tmp_path / "sensor", enrolment) as sensor:
+            sensor.detect(*(event(recent("port-scan", evidence="x" * 99_000)) for _ in range(180)))
+            until(lambda: any("takes no more" in fault.message for fault in sensor.status.faults))
+            centre.start()
+            until(lambda: len(stored(centre)[0]) == 180)
+            until(lambda: not sensor.status.faults)

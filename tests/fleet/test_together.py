@@ -244,3 +244,14 @@ def test_probes_from_several_sensors_make_a_sweep_at_the_centre(centre, sensors)
         sensor.link._reporter.summarise(time.time_ns())
     until(lambda: len(centre.incidents(sensor=ANY, subtype="host-sweep")) == 2)
     assert "198.51.100.61 tried TCP port 3389 on 20 hosts" in centre.said()
+
+
+def test_a_sensor_that_stops_is_an_alert_in_the_centres_outputs(centre, sensors):
+    sensors("bonn/a").stop()
+
+    def alerts():
+        lines = (centre.path / "eve.json").read_text().split("\n")[:-1]
+        return [r["sensor"] for r in map(json.loads, lines) if r["host"] == "bonn/a"]
+
+    assert until(lambda: [alert for alert in alerts() if alert["fault"] == "unheard"])
+    assert "bonn/a: it was stopped at" in centre.said()

@@ -11,11 +11,8 @@ from vedette.detect.volume import Volume
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.records.packets import SECOND, Row
-from vedette.records.taxonomy import SUBTYPES, Family
+from vedette.records.taxonomy import DENIAL, SUBTYPES, Family
 
-DENIAL = frozenset(
-    {Family.NETWORK_DDOS, Family.REFLECTION_DDOS, Family.APPLICATION_DDOS, Family.LOW_RATE_DOS}
-)
 _MOST_HOSTS, _MOST_DETAILS = 4096, 256
 _GAP, _INTERVAL = COLUMNS.index("gap"), COLUMNS.index("burst_interval")
 

@@ -11,14 +11,14 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from vedette.detect.case import DENIAL, Case
+from vedette.detect.case import Case
 from vedette.detect.model import Model
 from vedette.detect.sightings import Address, Sighting
 from vedette.detect.telling import tell
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.records.incidents import IncidentEvent, Phase
 from vedette.records.packets import IPV4_MAPPED, SECOND
-from vedette.records.taxonomy import BEACONS, Family
+from vedette.records.taxonomy import BEACONS, DENIAL, Family
 
 MOST_OPEN = 10_000
 _MOST_KEYS = 10_000  # for one case

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vedette.detect.case import DENIAL, Case
+from vedette.detect.case import Case
 from vedette.detect.evidence import display_filter, sentence
 from vedette.detect.model import GATE, Model
 from vedette.detect.sightings import Address, Sighting
@@ -13,7 +13,7 @@ from vedette.features.behaviour.tables import CLIENT, RARE, SERVER
 from vedette.records import packets as p
 from vedette.records.incidents import Attacker, Driver, Endpoint, FlowSample, Incident, Standing
 from vedette.records.packets import Row, address_text, protocol_name
-from vedette.records.taxonomy import SUBTYPES, Family
+from vedette.records.taxonomy import DENIAL, SUBTYPES, Family
 
 _LISTED, _SAMPLES, _DRIVERS = 100, 5, 6
 _HEAVY_PACKETS, _HEAVY_BITS = 100_000, 1e9  # a second

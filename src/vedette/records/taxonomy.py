@@ -18,6 +18,10 @@ class Family(StrEnum):
 DETECTED_FAMILIES = tuple(family for family in Family if family is not Family.UNKNOWN)
 """The families that have a detector, in the order of every array of scores."""
 
+DENIAL = frozenset(
+    {Family.NETWORK_DDOS, Family.REFLECTION_DDOS, Family.APPLICATION_DDOS, Family.LOW_RATE_DOS}
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Subtype:

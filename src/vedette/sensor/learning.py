@@ -8,8 +8,8 @@ import hashlib
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ import numpy as np
 from vedette.detect.feedback import Feedback
 from vedette.detect.model import VERDICTS, Model, load_model
 from vedette.detect.silencing import Silencer
-from vedette.errors import VedetteError, explain
+from vedette.errors import VedetteError, explain, noting
 from vedette.knowledge import detectors, silences
 from vedette.knowledge.database import Database, UnavailableError
 from vedette.knowledge.lessons import gather_lessons
@@ -98,15 +98,15 @@ class Follower:
 
     def run(self, sensor: "Sensor", stopping: threading.Event) -> None:
         while not stopping.wait(_LOOK_EVERY):
-            with self._attempt("silences"):
+            with noting(self._troubles, "silences"):
                 if model := self._look():
                     sensor.swap_model(model)
                 sensor.dismiss(self._dismissed)
                 self.save_matches()
             if abs(self._clock() - self._recorded) >= _RECORD_EVERY:
-                with self._attempt("records"):
+                with noting(self._troubles, "records"):
                     self.save_records()
-        with self._attempt("records"):
+        with noting(self._troubles, "records"):
             self.save_matches()
             self.save_records()
 
@@ -157,12 +157,3 @@ class Follower:
                 return model
         log.info("using model version %d", version.number if version else 0)
         return model
-
-    @contextmanager
-    def _attempt(self, job: str) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, VedetteError) as error:
-            self._troubles[job] = explain(error)
-        else:
-            self._troubles.pop(job, None)

@@ -16,7 +16,7 @@ from nats.aio.msg import Msg
 
 from vedette import __version__
 from vedette.config import Settings
-from vedette.errors import VedetteError, explain
+from vedette.errors import VedetteError, explain, noting
 from vedette.fleet import subjects as s
 from vedette.fleet.agent.follower import Follower
 from vedette.fleet.agent.reporter import SUMMARY_SECONDS, Reporter
@@ -103,7 +103,7 @@ class Link:
 
         self._reporter.committed = wake
         psutil.cpu_percent()  # the first reading means nothing
-        with self._attempt("notices"):
+        with noting(self._troubles, "notices"):
             self._follower.recall()
         jobs = self._keep_connected(), self._keep_summarising(), self._keep_training()
         await until_one_ends(wait(), *jobs)
@@ -129,7 +129,7 @@ class Link:
     async def _keep_summarising(self) -> None:
         while True:
             self._follower.keep_posture(time.time_ns())
-            with self._attempt("summaries"):
+            with noting(self._troubles, "summaries"):
                 await asyncio.to_thread(self._reporter.summarise, time.time_ns())
             await asyncio.sleep(SUMMARY_SECONDS)
 
@@ -137,7 +137,7 @@ class Link:
         while True:
             await asyncio.sleep(1)
             if self._trainer.has_work(training := self._follower.training):
-                with self._attempt("training"):
+                with noting(self._troubles, "training"):
                     await self._trainer.follow(training)
 
     async def _send(self, client: Client) -> None:
@@ -236,7 +236,7 @@ class Link:
                     if sealed := await fetch_kept(client, s.GET, subject):
                         take(subject, sealed)
             arrived.clear()
-            with self._attempt("notices"):
+            with noting(self._troubles, "notices"):
                 for subject, entry in list(waiting.items()):
                     with self._refusing(subject):
                         await asyncio.to_thread(follower.follow, subject, entry[1], time.time_ns())
@@ -265,12 +265,3 @@ class Link:
             if (subject, str(error)) not in self._refused and len(self._refused) < 1000:
                 self._refused.add((subject, str(error)))
                 log.warning("refused a notice on %s: %s", printable(subject), error)
-
-    @contextmanager
-    def _attempt(self, job: str) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, VedetteError) as error:
-            self._troubles[job] = explain(error)
-        else:
-            self._troubles.pop(job, None)

@@ -8,12 +8,11 @@ import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from vedette.detect.case import DENIAL
 from vedette.fleet.addresses import host_at
 from vedette.fleet.centre.digests import Sighting
 from vedette.knowledge.schema import Origin
 from vedette.records.packets import SECOND
-from vedette.records.taxonomy import BEACONS
+from vedette.records.taxonomy import BEACONS, DENIAL
 
 _MOST_ATTACKS = 100_000
 _DENIAL_GAP, _OTHER_GAP = 60 * SECOND, 600 * SECOND  # a scanner takes time to reach the next site

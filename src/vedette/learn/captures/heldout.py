@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from vedette.detect.case import DENIAL
 from vedette.detect.model import Model
 from vedette.learn import progress
 from vedette.learn.captures import baselines
@@ -20,7 +19,7 @@ from vedette.learn.captures.scoring import Outcome, incidents_in, onset, outcome
 from vedette.records import packets as p
 from vedette.records.packets import SECOND
 from vedette.records.recordings import Recording
-from vedette.records.taxonomy import Family
+from vedette.records.taxonomy import DENIAL, Family
 
 Figures: TypeAlias = dict[str, Any]
 
