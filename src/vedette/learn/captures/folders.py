@@ -2,6 +2,7 @@
 
 import io
 import lzma
+import re
 from pathlib import Path
 from timeit import timeit
 from typing import Any
@@ -48,7 +49,18 @@ def stage_files(name: str, booster: lightgbm.Booster, stage: Stage) -> dict[str,
 
 def _graph(name: str, booster: lightgbm.Booster, stage: Stage) -> bytes:
     inputs = [("features", FloatTensorType([None, len(stage.columns)]))]
-    return bytes(convert_lightgbm(booster, name, inputs, zipmap=False).SerializeToString())
+    text = re.sub(r"(?m)^tree_sizes=.*\n", "", booster.model_to_string())
+    text = re.sub(r"(?m)(?<=^threshold=).+", _rounded_down, text)
+    graph = convert_lightgbm(lightgbm.Booster(model_str=text), name, inputs, zipmap=False)
+    return bytes(graph.SerializeToString())
+
+
+def _rounded_down(thresholds: re.Match[str]) -> str:
+    """ONNX has 32-bit thresholds. One rounded up would land on the value that it keeps apart."""
+    exact = np.array(thresholds[0].split(), float)
+    near = exact.astype(np.float32)
+    below = np.where(near > exact, np.nextafter(near, np.float32(-np.inf)), near)
+    return " ".join(map(repr, below.tolist()))
 
 
 def _cost(ensemble: Ensemble, stage: Stage, graph: bytes) -> float:
