@@ -57,6 +57,14 @@ def test_predict_answers_every_row_in_order_with_no_training_library(model, tmp_
     assert not any(name in done.stderr for name in (b"sklearn", b"torch", b"lightgbm", b"numba"))
 
 
+def test_a_closed_pipe_ends_quietly(model, tmp_path):
+    data = saved(plain(40), tmp_path / "new.csv")
+    command = [sys.executable, "-m", "vedette", "predict", model, data, "-o", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
 def test_outputs_are_replaced_only_by_force(model, tmp_path):
     data, output = saved(plain(40), tmp_path / "new.csv"), tmp_path / "out.parquet"
     output.write_text("mine")

@@ -1,6 +1,5 @@
 """Reading captures for a command: progress, the compiling notice, warnings and the exit status."""
 
-import signal
 import sys
 import time
 from collections.abc import Generator, Iterator
@@ -10,6 +9,7 @@ from functools import cache
 import typer
 
 from vedette.capture import Captures, Tally
+from vedette.cli.termination import unwinding_on_termination
 from vedette.kernels import on_first_compile
 from vedette.records.packets import Table
 
@@ -39,16 +39,6 @@ def exit_if_damaged(tally: Tally) -> None:
     """Call this after giving the results: they are partial if a capture was damaged."""
     if tally.damaged:
         raise typer.Exit(1)
-
-
-@contextmanager
-def unwinding_on_termination() -> Iterator[None]:
-    """Let `kill` and `timeout` remove a half-written output, as Ctrl-C does."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
 
 
 @cache

@@ -64,7 +64,8 @@ def extract(
 
     from vedette.capture import Captures
     from vedette.capture.excerpt import Excerpt
-    from vedette.cli.reading import exit_if_damaged, reading, unwinding_on_termination
+    from vedette.cli.reading import exit_if_damaged, reading
+    from vedette.cli.termination import unwinding_on_termination
     from vedette.detect.membership import belonging
     from vedette.files import check_output, whole_file
     from vedette.records.wording import counted

@@ -36,7 +36,7 @@ def predict(
     from vedette.learn import progress
     from vedette.learn.model import TableModel
     from vedette.learn.tables.sources import list_files
-    from vedette.learn.tables.writing import spreadsheet_safe, write_table
+    from vedette.learn.tables.writing import stream_csv, write_table
 
     if not piped:
         check_output(output, force=force, inputs=list_files(data))
@@ -48,7 +48,7 @@ def predict(
         if not piped:
             write_table(verdicts, output)
     if piped:
-        spreadsheet_safe(verdicts).write_csv(sys.stdout.buffer)
+        stream_csv(verdicts, sys.stdout.buffer)
     attacks, place = verdicts["attack"], "standard output" if piped else output
     lines = [
         *table.notes,

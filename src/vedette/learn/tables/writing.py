@@ -1,6 +1,7 @@
 """Writing a table of results."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -16,6 +17,13 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
             frame.write_parquet(scratch)
         else:
             spreadsheet_safe(frame).write_csv(scratch)
+
+
+def stream_csv(frame: pl.DataFrame, stream: BinaryIO) -> None:
+    """Python does the writing, since Polars would hide that an error is a closed pipe."""
+    for place, piece in enumerate(spreadsheet_safe(frame).iter_slices(100_000)):
+        stream.write(piece.write_csv(include_header=not place).encode())
+    stream.flush()
 
 
 def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
