@@ -39,6 +39,7 @@ def read(tmp_path, text):
         CLEAN.replace(",", "\t"),
         CLEAN.upper().replace(",", " , "),
         "Attacks in January\n\n" + CLEAN.replace("scan\n", "scan\n,,,,\n# a remark\n"),
+        CLEAN.replace("family", "family,seen by").replace("2026-01-01", "2026/01/01"),
         CLEAN.replace("syn-flood", "SYN flood"),
         CLEAN.replace("2026-01-01 00:00:10", "2026-01-01T01:00:10+01:00"),
         CLEAN.replace("2026-01-01 00:00:10", "1767225610"),
@@ -52,6 +53,8 @@ def test_labels_as_people_save_them(tmp_path, text):
     ("text", "cause"),
     [
         ("", "needs a header"),
+        (CLEAN.splitlines()[0], "has no rows"),
+        (CLEAN.replace("2026-01-01 00:00:10", "46023.5"), "spreadsheet's date"),
         (CLEAN.replace("scan", "exploit"), "line 2: 'exploit' is not"),
         (CLEAN.replace("192.0.2.10", "server"), "line 3: 'server'"),
         (CLEAN.replace("192.0.2.10", ""), "needs attackers, targets or both"),

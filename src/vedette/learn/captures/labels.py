@@ -25,6 +25,7 @@ _SYNONYMS = {
 }
 _REMARKS = ("", "note", "notes", "comment")
 _ANYONE = ("*", "any", "many")
+_EXAMPLE = "2026-01-31 09:30:00, in UTC"
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?P<seconds>:\d\d(?P<fraction>[.,]\d+)?)?")
 
 
@@ -44,6 +45,8 @@ def read_labels(path: Path) -> list[Label]:
             labels.append(_label(dict(zip(names, cells, strict=False))))
         except ValueError as error:
             raise VedetteError(f"{path}, line {line}: {error}") from error
+    if not labels:
+        raise VedetteError(f"{path} has no rows; for captures with no attack, use --benign")
     return labels
 
 
@@ -61,13 +64,14 @@ def _table(text: str, path: Path) -> tuple[list[str], list[tuple[int, list[str]]
         if header is None:
             continue
         names = [_SYNONYMS.get(name, name) for name in header]
+        whole = {*LABEL_COLUMNS} <= {*names}  # or a strange column may be a misspelt one
         for name in names:
-            if name not in _REMARKS and (name not in LABEL_COLUMNS or names.count(name) > 1):
+            if names.count(name) > 1 if name in LABEL_COLUMNS else not (whole or name in _REMARKS):
                 fault = "twice" if name in LABEL_COLUMNS else "which is not one of"
                 raise VedetteError(f"{path} has a column {name!r} {fault}: {_columns()}, note")
         below = rows[[cells for _, cells in rows].index(header) :]
         kept = [(n, cells) for n, cells in below if any(cells) and cells != header]
-        return names, [(n, cells) for n, cells in kept if not cells[0].startswith("#")]
+        return names, [(n, cells) for n, cells in kept if not cells[0].startswith(("#", "```"))]
     raise VedetteError(f"{path} is not a label file: it needs a header of {_columns()}")
 
 
@@ -99,11 +103,14 @@ def _time(text: str, *, ending: bool) -> int | None:
     if not text:
         return None
     if re.fullmatch(r"\d{1,10}([.,]\d+)?", text):
+        if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):
+            raise ValueError(f"{text} may be a spreadsheet's date; write it as {_EXAMPLE}")
         unit = SECOND if text.isdigit() else 1000
         return int(Decimal(text.replace(",", ".")) * SECOND) + ending * (unit - 1)
+    text = re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text)
     written = _TIME.match(text)
     if not written:
-        raise ValueError(f"write the time {text[:40]!r} as 2026-01-31 09:30:00, in UTC")
+        raise ValueError(f"write the time {text[:40]!r} as {_EXAMPLE}")
     time = datetime.fromisoformat(text.removesuffix("utc").strip().upper())
     since = time.replace(tzinfo=time.tzinfo or UTC) - moment(0)
     unit = 1000 if written["fraction"] else SECOND if written["seconds"] else 60 * SECOND
