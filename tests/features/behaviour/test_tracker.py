@@ -66,6 +66,13 @@ def test_full_tables_stay_consistent(caps):
     assert np.count_nonzero(tables.window_index) == tables.meter[0]["filed"]
 
 
+def test_connections_from_the_future_do_not_keep_a_window_due():
+    packets = probes(3000, seconds=30)
+    packets["time"][1000:2000] += 20 * 3600 * p.SECOND
+    packets["time"][-1] += 19 * 3600 * p.SECOND
+    assert sum(len(s.windows) for s in snapshots_of(Tracker(DetectionSettings()), packets)) < 5000
+
+
 def test_streaming_finds_what_feeding_does(monkeypatch):
     monkeypatch.setattr("vedette.features.behaviour.tracker._SNAPSHOT_WINDOWS", 8)
     batches = np.split(probes(1500, seconds=100), [100, 110, 120, 1000, 1010, 1490])

@@ -95,7 +95,8 @@ def _copy_out(tables: Tables, out: Snapshots, window: Row, flush: bool) -> bool:
     for position in range(rings.length(window, t.SAMPLED)):
         row = rings.member(tables.arena, window, t.SAMPLED, position)
         connection = tables.connections[row]
-        if not flush and connection.start > meter.tick - SETTLING:
+        # After a clock is set back some begin in the future, which is not worth waiting for.
+        if not flush and 0 <= meter.tick - connection.start < SETTLING:
             young += 1
         elif window.last - connection.last <= horizon:
             out.connections[end] = connection
