@@ -15,6 +15,7 @@ from vedette.records.taxonomy import DETECTED_FAMILIES, Family
 BENIGN = -1
 PATH_POLICY, VERDICT_POLICY = "path-policy", "verdict-policy"  # as in `Verdicts.seconds`
 AUDIT_EVERY = 32  # one window in so many takes the full chain whatever the policy says
+_ALERTS_AT_ONCE = 256  # the verdict policy sets each beside thousands of judged windows
 _LEANING = 0.2  # two families that share a window between them each fall short of a threshold
 _UNKNOWN = tuple(Family).index(Family.UNKNOWN)
 
@@ -151,5 +152,8 @@ def _suppress(model: Model, features: Matrix, verdicts: Verdicts) -> None:
     if VERDICTS in model.scorers and len(hostile):
         began = perf_counter()
         rows = alert_rows(features, verdicts, model.manifest.verdict_columns)
-        verdicts.families[hostile[model.scorers[VERDICTS](rows)[:, -1] > 0.5]] = BENIGN
+        for at in range(0, len(rows), _ALERTS_AT_ONCE):
+            part = slice(at, at + _ALERTS_AT_ONCE)
+            suppressed = model.scorers[VERDICTS](rows[part])[:, -1] > 0.5
+            verdicts.families[hostile[part][suppressed]] = BENIGN
         verdicts.seconds[VERDICT_POLICY] = perf_counter() - began

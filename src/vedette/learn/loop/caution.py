@@ -119,7 +119,7 @@ def weigh(
         behaviour, peak = judged.verdict.behaviour, _peak(judged.alerts)
         apart = np.split(_squares(every, own).amin(1).clamp(min=0).sqrt().numpy(), starts[1:])
         gaps = np.array([np.median(distances) for distances in apart])
-        close, loose = (np.flatnonzero(gaps < gap) for gap in (_ALIKE, _LOOSELY_ALIKE))
+        close, loose = (np.flatnonzero(gaps < gap).tolist() for gap in (_ALIKE, _LOOSELY_ALIKE))
         hosts, loose_hosts = (len({_hosts(false[n].verdict) for n in ns}) for ns in (close, loose))
         lacking = AGREEING - hosts
         reach = np.clip(2 * np.median([apart[n].max() for n in close]), *_REACH)
