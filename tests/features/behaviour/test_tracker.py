@@ -73,6 +73,14 @@ def test_connections_from_the_future_do_not_keep_a_window_due():
     assert sum(len(s.windows) for s in snapshots_of(Tracker(DetectionSettings()), packets)) < 5000
 
 
+def test_a_clock_set_back_inside_a_conversation_leaves_its_rhythm_finite():
+    packets = np.repeat(probes(1, seconds=1), 100)
+    packets["payload"], packets["time"] = 10, START + np.arange(100) * p.SECOND // 2
+    packets["time"][20:] -= 40 * p.SECOND
+    snapshots = list(snapshots_of(Tracker(DetectionSettings()), packets))
+    assert np.isfinite(np.concatenate(list(map(describe, snapshots)))).all()
+
+
 def test_streaming_finds_what_feeding_does(monkeypatch):
     monkeypatch.setattr("vedette.features.behaviour.tracker._SNAPSHOT_WINDOWS", 8)
     batches = np.split(probes(1500, seconds=100), [100, 110, 120, 1000, 1010, 1490])

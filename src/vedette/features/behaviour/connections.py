@@ -181,7 +181,7 @@ def _count_message(connection: Row, side: int, size: int, now: int) -> None:
 def _begin_burst(connection: Row, now: int) -> None:
     """Fold the burst that has ended into the averages. The first is set-up, and is left out."""
     c = connection
-    interval = math.log2((now - c.burst_start + 1) / SECOND)
+    interval = math.log2((abs(now - c.burst_start) + 1) / SECOND)  # a clock may be set back
     weight = 1 / min(max(int(np.int64(c.bursts)) - 1, 1), _BURSTS_AVERAGED)
     drift_weight = 1 / min(max(int(np.int64(c.bursts)) - 2, 1), _BURSTS_AVERAGED)
     if c.bursts:
