@@ -88,6 +88,12 @@ def test_eve_appends_and_follows_both_kinds_of_rotation(sink, tmp_path):
     assert path.read_text() == line
 
 
+def test_eve_is_not_appended_to_a_file_of_another_kind(sink, tmp_path):
+    (tmp_path / "vedette.toml").write_text("[network]\n")
+    with pytest.raises(VedetteError, match="not a log"):
+        sink(eve=tmp_path / "vedette.toml")
+
+
 def test_local_syslog_gets_whole_json_however_many_attackers_there_are(sink, stack, tmp_path):
     receiver = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
     receiver.bind(str(tmp_path / "log"))

@@ -1,14 +1,19 @@
-"""A file of lines that is appended to, and that follows log rotation."""
+"""A file of JSON lines that is appended to, and that follows log rotation."""
 
 import os
 import stat
 from pathlib import Path
+
+from vedette.errors import VedetteError
 
 
 class LogFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._file = self._open()
+        if path.is_file() and os.pread(self._file, 64, 0).lstrip(b"\0 \r\n")[:1] not in b"{":
+            self.close()
+            raise VedetteError(f"{path} is not a log of JSON records, so nothing is appended to it")
 
     def write(self, line: str) -> None:
         """Append a whole line or, on a full disk, none of it."""
