@@ -35,7 +35,7 @@ function patch(old, fresh) {
     else old.insertBefore(kept, next);
     patch(kept, node);
   }
-  while (next) next = drop(next);
+  while (next && !next.matches?.(".cursor")) next = drop(next); // a chart's readout stays
 }
 
 function drop(node) {
