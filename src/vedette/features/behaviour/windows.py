@@ -229,7 +229,7 @@ def _has_evidence(window: Row) -> bool:
     if kind == t.CONVERSATION:
         return bool(window.connections >= MIN_CONNECTIONS or window.bursts >= MIN_BURSTS or busy)
     if kind == t.SERVICE:
-        return bool(window.fan >= 4 and window.connections >= 24)
+        return bool(window.fan >= 2 and window.connections >= 24)
     if kind == t.SOURCE:
         return bool(window.fan >= 3 * MIN_FAN and window.answers * 4 < window.connections * 3)
     if kind == t.TARGET:

@@ -19,7 +19,7 @@ _VARIETY = {
     **dict.fromkeys(("browsing", "peer-to-peer", "media", "monitoring", "dead-server"), 2),
     **dict.fromkeys(("fetching-files", "paced-datagrams", "spreading", "spraying"), 2),
     **dict.fromkeys(("nat-gateway", "idle-connections", "lookups", "pulsing", "slow-body"), 2),
-    **dict.fromkeys(("crawler", "slow-read", "proxy"), 2),
+    **dict.fromkeys(("crawler", "slow-read", "proxy", "video"), 2),
 }
 
 

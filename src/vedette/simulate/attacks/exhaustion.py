@@ -142,12 +142,11 @@ def slow_read(dice: Dice) -> Table:
     calls, port, sips, close = _held(dice, interval)
     window = dice.count(10, 1200)
     talk = greeting(dice, calls, port) + Talk(each(calls), dice.log(60, 2500), window, 0, 0.002)
-    rows = each(calls, sips * dice.chance(0.7))
-    if len(rows) and dice.chance(0.2):  # nothing is asked for: the window is shut from the start
+    rows = each(calls, sips)
+    if dice.chance(0.15):  # nothing is asked for: the window is shut from the start
         talk = talk[talk.call < 0]
     talk += Talk(rows, 0, dice.pick((1, window)), 0, dice.around(interval, 0.3, len(rows)))
-    linger = interval * sips * (not len(rows))
-    return tcp.converse(dice, calls, talk, close, linger, dice.between(0.7, 1), window)
+    return tcp.converse(dice, calls, talk, close, 0, dice.between(0.7, 1), window)
 
 
 def pulsing(dice: Dice) -> Table:
