@@ -127,8 +127,8 @@ class _Arena:
         ticks = full.ticks[:: len(full.ticks) // _MOST_TICKS + 1]
 
         def record(name: str, calls: int, **more: float | None) -> None:
-            fewer = {"fewer than seven": 1 - calls / (FIREWALL * windows)}
-            fewer["fewer than ripe"] = 1 - calls / full.calls
+            fewer: dict[str, float | None] = {"fewer than seven": 1 - calls / (FIREWALL * windows)}
+            fewer["fewer than ripe"] = 1 - calls / full.calls if calls <= full.calls else None
             more = {key.replace("_", " "): value for key, value in more.items()}
             self.costs.record(name, {"calls": calls, **fewer, **more})
 
