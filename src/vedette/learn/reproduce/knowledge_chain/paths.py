@@ -56,6 +56,7 @@ def compare(
         f"On {len(flagged.ripe):,} flagged windows, on one core. The seconds include "
         f"{preparing:.0f} to simulate them. The paper took 19.4 minutes."
     ]
+    notes += ["No corpus of captures was found, so only simulated traffic is used."] * (not corpus)
     timing = Finding("Training the path policy", notes, {"seconds": ".0f"})
     arenas = [_Arena("simulated traffic", model, _simulated(study.quick), unseen)]
     if corpus:

@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.errors import VedetteError
 from vedette.learn import progress
 from vedette.learn.captures.boosting import taught
 from vedette.learn.cores import cores
@@ -20,6 +23,7 @@ from vedette.learn.methods import make_classifier
 from vedette.learn.reproduce import Finding, Study
 from vedette.learn.reproduce.datasets import CIC_2019, Library, matrices
 from vedette.learn.splits import random_split
+from vedette.learn.tables.sources import list_files
 from vedette.records.recordings import TRUTHS
 from vedette.records.taxonomy import Family
 
@@ -50,7 +54,7 @@ def compare(rehearsal: Traffic, unseen: Traffic, study: Study) -> Iterator[Findi
     protocol = "Windows that are ripe for reflection; tested on other seeds of the simulator."
     yield from _compare("simulated windows", protocol, lambda _: split, study)
 
-    table = Library(study.data, study.quick).merged(CIC_2019)
+    table = Library(list(filter(_has_tables, study.data)), study.quick).merged(CIC_2019)
     if table is None:
         return
     wanted = [name for name, family in table.families.items() if family == Family.REFLECTION_DDOS]
@@ -65,6 +69,13 @@ def compare(rehearsal: Traffic, unseen: Traffic, study: Study) -> Iterator[Findi
     protocol = f"{len(reflection):,} distinct flows, split 7:3 at random, without their ports."
     if wanted:
         yield from _compare(f"real flows of {CIC_2019}", protocol, flows, study)
+
+
+def _has_tables(folder: Path) -> bool:
+    """One may hold only captures."""
+    with suppress(VedetteError):
+        return bool(list_files([folder]))
+    return False
 
 
 def _windows(traffic: Traffic) -> tuple[Matrix, NDArray[Any]]:
