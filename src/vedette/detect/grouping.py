@@ -113,8 +113,8 @@ class Grouper:
     def _is_a_victims_reply(self, sighting: Sighting) -> bool:
         """A victim's errors and resets can be a flood or a sweep by their numbers."""
         entry = self._by_key.get(("to", sighting.pattern.source))
-        replies = sighting.features[_REPLIES].sum() > 0.5
-        return bool(entry and replies and sighting.time <= entry.case.volume.end + _TOGETHER)
+        recent = entry and sighting.time <= entry.case.volume.end + _TOGETHER
+        return bool(recent and sighting.features[_REPLIES].sum() > 0.5)
 
     def _by_the_same_hands(self, sighting: Sighting) -> _Open | None:
         """A request flood that its server stops accepting goes on as a flood of SYNs."""

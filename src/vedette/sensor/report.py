@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Iterable, Iterator
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from vedette.capture import Captures
@@ -25,6 +26,11 @@ class Reporter:
         self.traffic = Traffic()
         self._reader, self._settings = reader, settings
         self._model = _digest((model or DEFAULT_MODEL) / MANIFEST)
+        # Hashing takes as long as scanning. This pool's thread does not hold up an interruption.
+        files = [path for path in reader.files if path != STANDARD_INPUT and path.is_file()]
+        pool = ThreadPool(1)
+        self._digests = {path: pool.apply_async(_digest, [path]) for path in files}
+        pool.close()
 
     def watching(self, batches: Iterable[Table]) -> Iterator[Table]:
         for batch in batches:
@@ -57,8 +63,8 @@ class Reporter:
             scratch.write_bytes(page)
 
     def _describe(self, path: Path) -> Input:
-        if path != STANDARD_INPUT and path.is_file():
-            return _digest(path)
+        if path in self._digests:
+            return self._digests[path].get()
         name = "standard input" if path == STANDARD_INPUT else str(path)
         return Input(name, *self._reader.pipe_digests.get(path, (None, None)))
 
