@@ -15,6 +15,7 @@ from vedette.learn.export import to_graph
 from vedette.learn.metrics import score_detection, score_naming, wilson
 from vedette.learn.reproduce.datasets import shortened
 from vedette.learn.splits import random_split, time_split
+from vedette.learn.thresholds import attack_scores
 from vedette.learn.training import hold_back
 
 TREE = Recipe([Method.TREE])
@@ -35,9 +36,11 @@ def test_a_saved_graph_gives_its_estimators_labels(method):
         model.set_params(samples=8000, learning_rate=0.01)
     for labels in (kinds, np.minimum(kinds, 1)):
         fitted = clone(model).fit(rows[:400], labels[:400])
-        found = load_graph(to_graph(fitted, 7), method).run(None, {"rows": rows[400:]})[0]
+        found, scores = load_graph(to_graph(fitted, 7), method).run(None, {"rows": rows[400:]})
         assert (found == fitted.predict(rows[400:])).mean() >= 0.999
         assert (found == labels[400:])[:1000].mean() > 0.9
+    # A detector is used by its scores, not by its labels.
+    assert (np.abs(scores[:, 1] - attack_scores(fitted, rows[400:])) < 1e-3).mean() >= 0.999
 
 
 def test_duplicates_never_straddle_a_split(table_of):
@@ -154,3 +157,10 @@ def test_names_stay_right_when_duplicates_outvote_a_whole_type(table_of):
     assert model.manifest.subtypes == ["benign", "dos-hulk", "dos-slowloris", "portscan"]
     table = table_of(plain(seed=3))
     assert (model.predict(table)["subtype"] == table.subtypes).mean() > 0.97
+
+
+@pytest.mark.parametrize("method", [Method.SVM, Method.KNN, Method.BOOSTED])
+def test_any_method_takes_a_false_alarm_budget(method, table_of):
+    model = train(table_of(plain()), Recipe([method], false_alarms=0.02))
+    assert model.manifest.held_out.false_alarm_rate <= 0.02
+    assert evaluate(model, table_of(plain(seed=3))).accuracy > 0.95

@@ -117,3 +117,8 @@ class Resampled(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
         rows = later_input(self, X)
         return np.asarray(self.estimator_.predict_proba(rows))
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))  # type: ignore[untyped-decorator]
+    def decision_function(self, X: ArrayLike) -> NDArray[Any]:
+        rows = later_input(self, X)
+        return np.asarray(self.estimator_.decision_function(rows))

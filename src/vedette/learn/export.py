@@ -56,7 +56,10 @@ def _from_sklearn(estimator: Any, width: int) -> bytes:
     model.graph.name = type(last).__name__  # in place of a random one
     if not hasattr(estimator, "predict_proba"):  # margins, as `attack_scores` squashes them
         margins = model.graph.output[1]
-        model.graph.node.append(helper.make_node("Sigmoid", [margins.name], ["scores"]))
+        # With two classes, ONNX Runtime gives the second one's margin first, then its negative.
+        turn = "Neg" if len(estimator.classes_) == 2 else "Identity"
+        model.graph.node.append(helper.make_node(turn, [margins.name], ["turned"]))
+        model.graph.node.append(helper.make_node("Sigmoid", ["turned"], ["scores"]))
         margins.name = "scores"
     return bytes(model.SerializeToString())
 
