@@ -1,5 +1,6 @@
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 from sqlalchemy import func, select
@@ -12,11 +13,14 @@ from vedette.knowledge import schema
 from vedette.knowledge.database import Database
 from vedette.knowledge.history import record_resources
 from vedette.knowledge.incidents import record_events
+from vedette.knowledge.journal import Changes
+from vedette.knowledge.responses import find_blocks, order_lift, pending_orders, record_changes
 from vedette.knowledge.retention import DAY, Retention
 from vedette.knowledge.windows import window_files, window_rows, write_windows
 from vedette.records.health import Resources
 from vedette.records.incidents import Phase
 from vedette.records.recordings import Recording
+from vedette.records.responses import Block, Measure, Rule
 from vedette.sensor.pipeline import Pipeline
 
 HERE = schema.Origin("local", "local")
@@ -90,6 +94,34 @@ def test_the_cap_takes_bulk_first_and_incidents_last(state, judged, incidents, a
     files, resources, _, kept = held(state, database)
     assert sum(path.stat().st_size for path in state.path.rglob("*")) < size <= 16e6
     assert (files, resources > 0, kept == incidents) == (0, all_kept, all_kept) and kept
+    database.close()
+
+
+def test_a_run_without_the_folders_settings_deletes_nothing_more(state, database, tmp_path):
+    fill(database)
+    Retention(state, database, HERE, KnowledgeSettings(max_megabytes=9000, incident_days=900))
+    bare = Retention(state, database, HERE, KnowledgeSettings())
+    bare.expire(T0 + 400 * DAY)
+    assert (bare.cap, held(state, database)[-1]) == (9e9, 2)
+    Retention(state, database, HERE, KnowledgeSettings(archive=tmp_path, incident_days=1))
+    Retention(state, database, HERE, KnowledgeSettings()).expire(T0 + 400 * DAY)
+    assert held(state, database)[-1] == 2
+
+
+def test_the_cap_spares_orders_and_recent_blocks_while_older_incidents_remain(state):
+    settings = KnowledgeSettings(max_megabytes=16)
+    database = Database.of(state, settings, create=True)
+    fill(database, 2500)
+    block = Block("ab", "cd", Rule(Measure.BLOCK, "192.0.2.1", "192.0.2.2"), T0, T0 + 1, 1)
+    counted = replace(block, enforced=True, dropped_packets=5)
+    with database.transaction(write=True) as connection:
+        order_lift(connection, HERE, ["ab"], "ann", 0)
+        for report in (counted, block):  # the second comes late
+            record_changes(connection, HERE, [Changes(blocks=(report,))], T0 + DAY)
+    Retention(state, database, HERE, settings).fit(T0 + 2 * DAY)
+    with database.transaction() as connection:
+        assert pending_orders(connection, HERE) and find_blocks(connection) == [(HERE, counted)]
+    assert held(state, database)[-1] < 2500
     database.close()
 
 

@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from contextlib import contextmanager
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 
 import pytest
@@ -17,8 +18,11 @@ from vedette.knowledge.responses import find_blocks, order_lift
 from vedette.records import packets as p
 from vedette.records.health import Link
 from vedette.records.recordings import Recording
+from vedette.records.taxonomy import Family
 from vedette.respond.host import Host
+from vedette.respond.policy import Policy
 from vedette.respond.responder import Responder
+from vedette.sensor import pipeline as pipeline_module
 from vedette.sensor.feeds import Delivery
 from vedette.sensor.live import Sensor
 from vedette.sensor.pipeline import Pipeline
@@ -142,6 +146,22 @@ def test_an_outage_of_the_server_loses_nothing_even_across_a_restart(
         wait_for(lambda: stored(sensor, find_blocks)[0][1].note == "by ann")
     sensor.database.close()
     assert not state.database.exists()
+
+
+def test_an_odd_client_is_not_blocked_for_a_forged_flood_that_joins_its_case(monkeypatch):
+    real = pipeline_module.sightings_in
+
+    def guessing_unrecognised(*arguments):
+        for seen in real(*arguments):
+            odd = seen.family is Family.BRUTE_FORCE
+            yield replace(seen, family=Family.UNKNOWN, subtype="unknown") if odd else seen
+
+    monkeypatch.setattr(pipeline_module, "sightings_in", guessing_unrecognised)
+    (alone,) = scenes.incidents_in(scenes.guessing())
+    assert (alone.subtype, alone.attackers[0].standing) == ("unknown", "proven")
+    (joined,) = scenes.incidents_in(scenes.guessing(), scenes.syn_flood(after=300))
+    assert joined.subtype == "syn-flood"
+    assert not Policy(Settings()).propose(joined, Host()).rules
 
 
 def blind(recording):

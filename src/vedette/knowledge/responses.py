@@ -31,10 +31,16 @@ def record_all_changes(
     ]
     record_seen(connection, seen, now)
     rows = [_block_row(origin, block, now) for origin, entry in entries for block in entry.blocks]
-    rows.sort(key=lambda row: row["lifted"] is not None)  # a lifted block never comes back
-    replace_rows(connection, blocks, rows, lambda _, old: old.lifted.is_(None))
+    rows.sort(key=lambda row: (row["lifted"] is not None, row["expires"], row["dropped_packets"]))
+    replace_rows(connection, blocks, rows, _is_news)
     rows = [origin.row(now, **asdict(r)) for origin, entry in entries for r in entry.responses]
     add_rows(connection, responses, rows)
+
+
+def _is_news(new: Any, old: Any) -> Any:
+    """A lifted block never comes back, and a report that comes late takes no count or time away."""
+    later = (new.expires >= old.expires) & (new.dropped_packets >= old.dropped_packets)
+    return old.lifted.is_(None) & (new.lifted.is_not(None) | later)
 
 
 def _block_row(origin: Origin, block: Block, now: int) -> dict[str, Any]:

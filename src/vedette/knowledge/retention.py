@@ -6,14 +6,16 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import ColumnElement, RowMapping, Table, delete, select, true
+from sqlalchemy import ColumnElement, RowMapping, Table, delete, select
 
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.files import whole_file
 from vedette.knowledge import schema
 from vedette.knowledge.database import Database
 from vedette.knowledge.journal import JOURNAL_BYTES
+from vedette.knowledge.limits import limits_of
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.silences import silenced
 from vedette.knowledge.state import RESERVE_BYTES, StateFolder, open_private
@@ -45,11 +47,14 @@ class Retention:
         settings: KnowledgeSettings,
     ) -> None:
         self._folder, self._database = folder, database
+        settings, self._ages = limits_of(folder, settings)
         self._origin, self._settings = None if database.embedded else origin, settings
         self.cap = settings.max_megabytes * 1_000_000
 
     def expire(self, now: int) -> None:
         """Delete or archive what is too old."""
+        if not self._ages:
+            return
         archive = self._settings.archive
         for file in window_files(self._folder):
             if file.stored < now - self._settings.bulk_days * DAY:
@@ -80,8 +85,7 @@ class Retention:
         if rows > self.cap:
             for _, tables in _TIERS:
                 while rows > goal:
-                    removed = [self._remove(table, true(), now, None) for table in tables]
-                    if not any(removed):
+                    if not self._shrink(tables, now):
                         break
                     rows = self._database.used_bytes() + _OVERHEAD
             self._database.compact()
@@ -97,17 +101,31 @@ class Retention:
             freed = True
         return freed or self._folder.spend_reserve()
 
+    def _shrink(self, tables: Sequence[Table], now: int) -> int:
+        """Remove a tier's oldest rows, up to one moment for all its tables. Orders must stay."""
+        tables = [table for table in tables if table is not schema.orders]
+        with self._database.transaction() as connection:
+            ends = [
+                connection.scalar(self._oldest(t, t.c.stored, now).offset(_CHUNK - 1).limit(1))
+                for t in tables
+            ]
+        moment = min((end for end in ends if end is not None), default=2**63 - 1)
+        return sum(self._remove(table, table.c.stored <= moment, now, None) for table in tables)
+
+    def _oldest(self, table: Table, columns: Any, now: int) -> Any:
+        """Select the rows that may go, sparing whatever is still in force."""
+        statement = select(columns).order_by(table.c.stored)
+        if table is schema.incidents:
+            statement = statement.where(~table.c.open)
+        elif table is schema.blocks:
+            statement = statement.where(table.c.expires < now)
+        return statement.where(self._origin.owns(table)) if self._origin else statement
+
     def _remove(
         self, table: Table, condition: ColumnElement[bool], now: int, archive: Path | None
     ) -> int:
-        """Remove one chunk of the oldest rows that match, sparing whatever is still in force."""
-        if table is schema.incidents:
-            condition &= ~table.c.open
-        elif table is schema.blocks:
-            condition &= table.c.expires < now
-        if self._origin:
-            condition &= self._origin.owns(table)
-        oldest = select(table if archive else table.c.key).where(condition).order_by(table.c.stored)
+        """Remove one chunk of the oldest rows that match."""
+        oldest = self._oldest(table, table if archive else table.c.key, now).where(condition)
         with self._database.transaction(write=True) as connection:
             rows = connection.execute(oldest.limit(_CHUNK)).mappings().all()
             if rows:

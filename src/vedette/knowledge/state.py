@@ -18,7 +18,7 @@ from vedette.records.health import Status
 
 RESERVE_BYTES = 4 << 20
 _STATUS_BYTES, _MAX_STATUS_BYTES = 16 << 10, 4 << 20
-_VERSIONED = re.compile(r"(journal|status|windows)-\d+(\.jsonl?)?")
+_VERSIONED = re.compile(r"(journal|limits|status|windows)-\d+(\.jsonl?)?")
 
 
 def open_private(path: Path, flags: int) -> int:
@@ -36,10 +36,18 @@ class StateFolder:
         self.database = path / "knowledge.sqlite"
         self.journal = path / "journal-1.jsonl"
         self.windows = path / "windows-1"
+        self.limits = path / "limits-1.json"
         self._lock = path / "lock"
         self._status = path / "status-1.json"
         self._reserve = path / "reserve"
-        self._files = (self.database, self.journal, self._lock, self._status, self._reserve)
+        self._files = (
+            self.database,
+            self.journal,
+            self.limits,
+            self._lock,
+            self._status,
+            self._reserve,
+        )
 
     def check(self) -> None:
         """Refuse a folder that this release must not touch."""
