@@ -197,14 +197,14 @@ def measure(centre: Centre, postgres: str, load: Load, rate: int, options) -> di
         look()
         time.sleep(0.05)
     in_time, elapsed, events = stored() - first, time.time() - began, load.sent - offered
+    spending = {name: total - used[name] for name, total in spent(centre, postgres).items()}
     load.period = None
-    deadline = time.time() + 120
+    deadline = time.time() + (120 if options.kill else 8)
     while time.time() < deadline and (load.busy or load.begun.keys() - seen.keys()):
         look()
         time.sleep(0.05)
     until(lambda: stored() >= load.sent, "every event")
     drained = time.time() - began - elapsed
-    spending = {name: total - used[name] for name, total in spent(centre, postgres).items()}
     time.sleep(2)
     counts = {"events sent, and stored": [load.sent, stored()]}
     if options.kill:
@@ -221,7 +221,7 @@ def measure(centre: Centre, postgres: str, load: Load, rate: int, options) -> di
         "seconds to risk: median, 99%, most": _quantiles(to_risk),
         "seconds until every sensor knows an attacker": _quantiles(to_all),
         "processor microseconds an event": {
-            n: round(1e6 * t / events) for n, t in spending.items()
+            n: round(1e6 * t / in_time) for n, t in spending.items()
         },
     }
 

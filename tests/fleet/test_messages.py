@@ -104,3 +104,14 @@ def test_a_file_that_is_no_enrolment_is_refused_by_name(text, tmp_path):
     (tmp_path / "x.json").write_text(text, errors="surrogateescape")
     with pytest.raises(VedetteError, match=r"x\.json is not a file from `vedette centre enrol`"):
         Enrolment.read(tmp_path / "x.json")
+
+
+def test_a_block_id_cannot_be_a_path():
+    with pytest.raises(MessageError, match="bad id"):
+        read_report(encode(Report(1, Changes(blocks=(replace(BLOCK, id="../users/ana"),)))))
+
+
+def test_a_long_list_of_assets_is_taken():
+    assets = [{"address": f"10.0.{n // 256}.{n % 256}", "name": "a\xa0b"} for n in range(3000)]
+    report = Report(1, network=json.dumps({"assets": assets}))
+    assert read_report(encode(report)) == report

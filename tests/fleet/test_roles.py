@@ -14,22 +14,27 @@ from vedette.fleet.agent.probes import Probes
 from vedette.fleet.centre.analyzer import Analyzer
 from vedette.fleet.centre.digests import Sighting
 from vedette.fleet.centre.home import ANY, FLEET
+from vedette.fleet.centre.junction import Judgements
 from vedette.fleet.centre.management import round_is_due, stance_for
 from vedette.fleet.centre.status import Lookout, conditions
 from vedette.fleet.certificates import Authority, new_key
 from vedette.fleet.notices import Stance, Training
 from vedette.fleet.reports import Probe
+from vedette.fleet.verdicts import copy_verdicts
 from vedette.knowledge.attacks import find_attacks
 from vedette.knowledge.history import record_status
 from vedette.knowledge.incidents import Query, find_incidents, record_events
 from vedette.knowledge.members import Member, MemberRole, Roster, put_member, record_vitals
 from vedette.knowledge.schema import Origin
+from vedette.knowledge.silences import find_silences
 from vedette.knowledge.standings import find_standings
+from vedette.knowledge.verdicts import give_verdict
 from vedette.records import packets as p
 from vedette.records.health import Status, Vitals
 from vedette.records.incidents import Phase
 from vedette.records.packets import SECOND
 from vedette.records.recordings import Recording
+from vedette.records.verdicts import Ruling
 from vedette.risk import Level, RiskModel
 
 NOW, HOUR = T0 + 60 * SECOND, 3600 * SECOND
@@ -209,3 +214,31 @@ def test_a_silent_sensor_raises_one_alert_and_is_unknown_until_it_is_heard(datab
     assert look(100, beat=True) == ("healthy", [("unheard", True)], False)
     assert look(105, beat=True, time=0) == ("faulty", [("clock", False)], False)
     assert look(350 * 86_400, beat=True)[1] == [("certificate", False), ("clock", True)]
+
+
+def test_a_sweep_that_was_judged_false_stays_out(database):
+    analyzer, judgements = Analyzer(Settings()), Judgements()
+    sweep(analyzer, "198.51.100.9", (A, B), hosts=10)
+    settle(analyzer, database, NOW)
+    with database.transaction(write=True) as connection:
+        (stored,) = find_incidents(connection, Query())
+        give_verdict(connection, stored, False, None, "", "ana", NOW)
+        judgements.refresh(connection, NOW)
+    assert judgements.harmless == {("north", "198.51.100.9", 445)}
+    analyzer.dismiss(*judgements.dismissed)
+    again = Probe("198.51.100.9", "10.0.0.99", 445)
+    analyzer.probed(A, again, NOW + 99 * SECOND, judgements.dismissed)
+    assert set(settle(analyzer, database, NOW + 99 * SECOND).values()) == {0}
+
+
+@pytest.mark.parametrize("withdrawn", [False, True])
+def test_a_silence_ends_when_its_verdict_is_overruled_from_afar(database, withdrawn):
+    see(Analyzer(Settings()), database, A, incident())
+    with database.transaction(write=True) as connection:
+        (stored,) = find_incidents(connection, Query())
+        false = give_verdict(connection, stored, False, None, "", "ana", NOW).verdict
+        copy_verdicts(connection, A, [false], [])  # its own echo
+        assert find_silences(connection, active_at=NOW)
+        true = replace(false, ruling=Ruling.TRUE, time=NOW + 1)
+        copy_verdicts(connection, A, *(([], [false]) if withdrawn else ([true], [])))
+        assert not find_silences(connection, active_at=NOW)

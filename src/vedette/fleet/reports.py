@@ -4,9 +4,9 @@ import re
 import socket
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from vedette.config.learning import Tuning
 from vedette.config.network import NetworkSettings
@@ -30,6 +30,7 @@ TUNED: dict[str, tuple[float, ...]] = {
 }
 
 _ID = re.compile(r"[0-9a-f]{1,32}")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class Report:
     verdicts: tuple[Verdict, ...] = ()
     withdrawn: tuple[Verdict, ...] = ()
     trial: Trial | None = None
-    network: str | None = None  # the sensor's `[network]`, as JSON
+    network: Annotated[str, Field(max_length=MAX_BYTES)] | None = None  # `[network]`, as JSON
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +100,8 @@ def read_report(data: bytes) -> Report:
     for event in report.changes.events:
         _check_incident(event.incident)
     for block in report.changes.blocks:
+        if not (_ID.fullmatch(block.id) and _ID.fullmatch(block.incident)):
+            raise MessageError("a block has a bad id")
         _check_addresses((block.rule.target, block.rule.source or block.rule.target))
     if len(report.probes) > MOST_PROBES:
         raise MessageError(f"it has more than {MOST_PROBES} probes")
@@ -106,8 +109,8 @@ def read_report(data: bytes) -> Report:
         _check_addresses((probe.source, probe.target))
     for verdict in report.verdicts:
         _check_addresses((*verdict.behaviour.sources, *verdict.behaviour.targets))
-        if not verdict.behaviour.subtypes:
-            raise MessageError("a verdict names no kind of attack")
+        if not (verdict.behaviour.subtypes and _ID.fullmatch(verdict.incident or "0")):
+            raise MessageError("a verdict has a bad id, or names no kind of attack")
     if report.trial:
         _check_trial(report.trial)
     if report.network is not None:
@@ -121,7 +124,7 @@ def read_network(data: bytes) -> NetworkSettings:
     except ValidationError as error:
         raise MessageError(f"network: {describe_faults(error)}") from error
     names = [one.name for one in network.assets] + [s.name + s.area for s in network.subnets]
-    if not all(name.isprintable() and len(name) < 500 for name in names):
+    if any(_CONTROL.search(name) or len(name) > 500 for name in names):
         raise MessageError("the name of an asset, a subnet or an area is not a short line of text")
     return network
 

@@ -42,11 +42,13 @@ def copy_verdicts(
     for verdict in withdrawn:
         same = _on_the_same(origin, verdict)
         connection.execute(delete(verdicts).where(same, verdicts.c.stored == verdict.time))
+        _end_silences(connection, origin, verdict, silences.c.stored == verdict.time)
     for verdict in added:
         same = _on_the_same(origin, verdict)
         if connection.scalar(select(verdicts.c.key).where(same, verdicts.c.stored >= verdict.time)):
             continue
         connection.execute(delete(verdicts).where(same))
+        _end_silences(connection, origin, verdict, silences.c.stored < verdict.time)
         row = origin.row(
             verdict.time,
             behaviour=behaviour_codec().dump_json(verdict.behaviour).decode(),
@@ -76,6 +78,15 @@ def copy_silences(connection: Connection, old: Sequence[Silence], new: Sequence[
                 reason="",
             )
             connection.execute(insert(silences), row)
+
+
+def _end_silences(
+    connection: Connection, origin: Origin, verdict: Verdict, begun: ColumnElement[bool]
+) -> None:
+    """A silence lasts no longer than the verdict that began it."""
+    own = origin.owns(silences) & (silences.c.incident == verdict.incident)
+    for key in connection.scalars(select(silences.c.key).where(own, begun)).all():
+        end_silence(connection, key, "revoked", "with its verdict")
 
 
 def _on_the_same(origin: Origin, verdict: Verdict) -> ColumnElement[bool]:

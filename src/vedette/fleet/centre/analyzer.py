@@ -4,7 +4,7 @@ A site's risk is stored under the sensor name `*`. The fleet's is under `*/*`, w
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -96,10 +96,14 @@ class Analyzer:
         """It was judged false."""
         self._site(name[0].site).forget(name)
 
-    def probed(self, origin: Origin, probe: Probe, now: int) -> list[tuple[Origin, IncidentEvent]]:
+    def probed(
+        self, origin: Origin, probe: Probe, now: int, dismissed: Container[Name] = ()
+    ) -> list[tuple[Origin, IncidentEvent]]:
         """Give the sweeps that this is the first news of."""
         news = []
         for place, event, new in self._sweeps.note(origin, probe, now):
+            if (place, event.incident.id) in dismissed:
+                continue
             self._found.append((place, event, None))
             self.note(Sighting.of(place, event, None), now)
             news += [(place, event)] * new

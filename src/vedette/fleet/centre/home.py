@@ -124,6 +124,8 @@ class Home:
                 f"{name_of(origin)} is already enrolled; add --force to give it a new key and "
                 "shut the old one out"
             )
+        if old:
+            _end_incidents(connection, origin)
         return self.admit(connection, origin, role, now)
 
     def admit(
@@ -181,6 +183,10 @@ def current_member(connection: Connection, origin: Origin) -> Member:
 
 def revoke(connection: Connection, origin: Origin, now: int) -> None:
     put_member(connection, replace(current_member(connection, origin), revoked=now), now)
+    _end_incidents(connection, origin)
+
+
+def _end_incidents(connection: Connection, origin: Origin) -> None:
     unfinished = update(incidents).where(origin.owns(incidents), incidents.c.open)
     connection.execute(unfinished.values(open=False))  # their ends will never come
 

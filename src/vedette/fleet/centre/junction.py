@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import Connection, func, select
 
@@ -11,6 +11,7 @@ from vedette.config.fleet import CentreSettings
 from vedette.fleet import subjects as s
 from vedette.fleet.addresses import is_local
 from vedette.fleet.centre.digests import Sighting
+from vedette.fleet.centre.home import ANY
 from vedette.fleet.centre.site_risk import Name
 from vedette.fleet.notices import MOST_ATTACKERS, Attackers, Silences, Training, Verdicts
 from vedette.fleet.reports import Trial
@@ -108,6 +109,7 @@ class Judgements:
         self.verdicts: dict[str, object] = {}  # notices, by subject
         self.silences: dict[str, object] = {}
         self.dismissed: set[Name] = set()
+        self.harmless: set[tuple[str, str, int | None]] = set()  # sweeps: site, source and port
         self._stamps: dict[object, Any] = {}
 
     def refresh(self, connection: Connection, now: int) -> None:
@@ -132,6 +134,13 @@ class Judgements:
             same = self._stamps.get(site) == stamp and subject in old
             notice = old[subject] if same else Silences(1, active_silences(connection, site, now))
             self.silences[subject] = notice
+        if self.silences != old:
+            self.harmless = {
+                (one.site, one.behaviour.sources[0], one.behaviour.port)
+                for notice in self.silences.values()
+                for one in cast(Silences, notice).active
+                if one.sensor == ANY
+            }
         self._stamps = stamps
 
 

@@ -11,7 +11,7 @@ from vedette.fleet.centre import management
 from vedette.fleet.centre.analyzer import Analyzer
 from vedette.fleet.centre.announcer import Announcer
 from vedette.fleet.centre.digests import Digest
-from vedette.fleet.centre.home import Home, name_of
+from vedette.fleet.centre.home import ANY, Home, name_of
 from vedette.fleet.centre.junction import Judgements, Rogues, after_trial
 from vedette.fleet.centre.status import Lookout, conditions
 from vedette.fleet.centre.streams import Poster
@@ -26,7 +26,7 @@ from vedette.knowledge.schema import Origin
 
 _EMPTY = {"orders": Orders(1, ()), "verdicts": Verdicts(1, ()), "silences": Silences(1, ())}
 _TURN, _RELAY, _LOOK, _TIDY = 0.1, 0.5, 3.0, 60.0  # seconds between each kind of work
-_POSTS_A_SECOND = 2000  # deliveries, since a new attacker goes to every sensor
+_POSTS_A_SECOND = 1000  # deliveries, since a new attacker goes to every sensor
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +107,9 @@ class Leader:
                     analyzer.note(sighting, now)
                     self._rogues.note(sighting, now)
             for origin, probe in digest.probes:
-                if self._roster.trusts(origin):
-                    for place, event in analyzer.probed(origin, probe, now):
+                silenced = (origin.site, probe.source, probe.port) in self._judgements.harmless
+                if self._roster.trusts(origin) and not silenced:
+                    for place, event in analyzer.probed(origin, probe, now, dismissed):
                         log.warning("sweep %s: %s", event.incident.id, event.incident.evidence)
                         self._announcer.event(place, event, None)
             for origin, trial in digest.trials:
@@ -148,7 +149,7 @@ class Leader:
         # A silence goes first, so that a lifted block is not made again.
         topics = {
             "silences": judgements.silences,
-            "verdicts": judgements.verdicts,
+            "verdicts": {to: n for to, n in judgements.verdicts.items() if ANY not in to},
             "orders": orders,
         }
         for topic, current in topics.items():
