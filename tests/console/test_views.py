@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import threading
 import time
 
@@ -12,10 +13,12 @@ from tests.incidents import incident
 from vedette.console.slow import SlowAnswers
 from vedette.knowledge import history
 from vedette.knowledge.attacks import record_parts
+from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.members import Member, MemberRole, put_member
 from vedette.knowledge.responses import pending_orders
 from vedette.knowledge.schema import Origin
 from vedette.records.incidents import Phase, Standing
+from vedette.records.responses import Block, Measure, Rule
 from vedette.risk import Level, RiskModel, roll_up
 
 PAGES = [
@@ -163,6 +166,27 @@ def test_one_block_can_be_lifted_at_its_own_sensor(console):
     assert client.delete("/api/v1/blocks/office/annexe/b10c").status_code == 404
     assert client.delete("/api/v1/blocks/office/gateway/b10c").status_code == 202
     assert (orders(console), orders(console, ANNEXE)) == ([("lift", "analyst")], [])
+
+
+def test_a_blocks_id_cannot_steer_its_button_to_another_route(console):
+    made, now = incident(), time.time_ns()
+    rule = Rule(Measure.BLOCK, "192.0.2.10", "198.51.100.7")
+    block = Block("../../../users/viewer", made.id, rule, now, now + 60 * MINUTE, 1)
+    scene.store(console.database, made, blocks=(block,))
+    client = console.client("administrator")
+    path = re.search(r'data-path="(/blocks/[^"]+)"', client.get("/blocks").text)[1]
+    assert client.delete(f"/api/v1{path}").status_code == 404
+    assert console.client("viewer").get("/").status_code == 200
+
+
+def test_only_refusals_age_out_of_the_audit_trail(console):
+    with console.database.transaction(write=True) as connection:
+        for allowed in (True, False):
+            record_deed(connection, Deed(1, "", "", f"old {allowed}", allowed=allowed))
+    client = console.client("administrator")
+    client.get("/api/v1/incidents/export")
+    actions = [deed["action"] for deed in client.get("/api/v1/audit").json()]
+    assert actions == ["export incidents", "old True"]
 
 
 def test_rollback_refuses_a_version_that_failed(console):

@@ -4,8 +4,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import quote
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
@@ -15,7 +17,7 @@ from vedette.config import Settings
 from vedette.console.logins import Logins
 from vedette.console.slow import SlowAnswers
 from vedette.console.uploads import Uploads
-from vedette.knowledge.audit import Deed, expire_deeds, record_deed
+from vedette.knowledge.audit import Deed, expire_refusals, record_deed
 from vedette.knowledge.database import Database
 from vedette.knowledge.retention import DAY
 from vedette.knowledge.users import User
@@ -36,7 +38,8 @@ class Desk:
         self.logins = Logins(settings.console, database)
         self.uploads = Uploads(settings)
         self.pages = environment(Path(__file__).with_name("templates"))
-        self.pages.filters["age"] = _age
+        # Unlike `urlencode`, `segment` cannot add to a path: a sensor chooses its blocks' ids.
+        self.pages.filters.update(age=_age, segment=partial(quote, safe=""))
         self.traffic: SlowAnswers[tuple[Axis, Plot]] = SlowAnswers()
 
 
@@ -88,7 +91,9 @@ class Visit:
 
     def _record(self, connection: Connection, action: str, subject: str, *, allowed: bool) -> None:
         record_deed(connection, Deed(self.now, self.actor, self.client, action, subject, allowed))
-        expire_deeds(connection, self.now - int(self.desk.settings.knowledge.incident_days * DAY))
+        knowledge = self.desk.settings.knowledge
+        if not knowledge.archive:
+            expire_refusals(connection, self.now - int(knowledge.incident_days * DAY))
 
 
 def visit_of(request: Request) -> Visit:

@@ -53,5 +53,6 @@ def find_deeds(connection: Connection, *, limit: int = 100, offset: int = 0) -> 
     return [Deed(*row) for row in connection.execute(statement.limit(limit).offset(offset))]
 
 
-def expire_deeds(connection: Connection, before: int) -> None:
-    connection.execute(delete(audit).where(audit.c.time < before))
+def expire_refusals(connection: Connection, before: int) -> None:
+    """Strangers can make any number of these. What was really done is never deleted."""
+    connection.execute(delete(audit).where(audit.c.time < before, ~audit.c.allowed))
