@@ -47,7 +47,8 @@ def test_no_policy_clears_a_window_or_calls_it_unknown_unless_the_full_chain_doe
 
 def test_a_path_is_recorded_in_order_and_does_not_depend_on_the_batch():
     whole = judge(scenes.model(), windows(), HASTY)
-    longest = int(whole.turns.max(axis=1).argmax())
+    # No audit adds to the path of a window that nothing claims.
+    longest = int((whole.turns.max(axis=1) * (whole.families == BENIGN)).argmax())
     gate, *detectors, last = whole.path(longest)
     assert (gate, last) == ("gate", "firewall") and len(detectors) > 1
     assert detectors == sorted(detectors, key=DETECTED_FAMILIES.index, reverse=True)
