@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from vedette.detect import folder as folders
-from vedette.detect.folder import Manifest, open_graph, read_manifest, write_folder
+from vedette.detect.folder import Manifest, load_graph, read_file, read_manifest, write_folder
 from vedette.errors import VedetteError
 
 
@@ -24,6 +24,10 @@ def negation():
     graph = helper.make_graph([helper.make_node("Neg", ["x"], ["y"])], "negation", [x], [y])
     opsets = [helper.make_opsetid("", 15)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+
+
+def open_graph(folder, manifest, name):
+    return load_graph(read_file(folder, manifest, name), str(folder / name))
 
 
 @pytest.fixture

@@ -5,10 +5,13 @@ import pytest
 from tests import scenes
 from tests.scenes import GUESSER, SCANNER, SERVER, events_in, incidents_in
 from vedette.config.detection import DetectionSettings
+from vedette.detect.case import Case
+from vedette.detect.membership import belonging
 from vedette.records import packets as p
 from vedette.records.incidents import Phase, Standing
 from vedette.records.packets import SECOND
 from vedette.records.recordings import Recording
+from vedette.records.taxonomy import Family
 from vedette.simulate.scenarios import EPOCH
 
 
@@ -131,3 +134,51 @@ def test_a_scan_ends_before_the_guessing_that_follows_it(monkeypatch):
     incidents = incidents_in(scenes.port_scan(), scenes.guessing(after=100))
     ends = {incident.subtype: (incident.end - EPOCH) / SECOND for incident in incidents}
     assert ends == {"port-scan": pytest.approx(5, abs=1), "guessing": pytest.approx(205, abs=5)}
+
+
+def _syn_acks(recording):
+    return recording.packets["flags"] == p.SYN | p.ACK
+
+
+def test_a_tunnelled_syn_ack_proves_nothing():
+    guessing = scenes.guessing()
+    guessing.packets["marks"][_syn_acks(guessing)] |= p.TUNNELLED
+    (incident,) = incidents_in(guessing)
+    assert incident.attackers[0].standing is Standing.UNVERIFIED
+
+
+def test_acknowledging_a_number_echoed_by_a_reset_proves_nothing():
+    """A blind forger can choose a reset's sequence number, but not the SYN-ACK's."""
+    guessing = scenes.guessing()
+    resets = guessing.where(_syn_acks(guessing)).shifted(-1000)
+    resets.packets["flags"] = p.RST
+    guessing.packets["seq"][_syn_acks(guessing)] -= 77
+    (incident,) = incidents_in(guessing, resets)
+    assert incident.attackers[0].standing is Standing.UNVERIFIED
+
+
+def test_a_renamed_case_inherits_no_proof(monkeypatch):
+    seen, add = [], Case.add
+    monkeypatch.setattr(
+        Case, "add", lambda case, one, **how: seen.append(one) or add(case, one, **how)
+    )
+    incidents_in(scenes.guessing())
+    flood = len(seen)
+    incidents_in(scenes.syn_flood())
+    honest = replace(seen[flood - 1], family=Family.UNKNOWN, subtype="unknown")
+    case = Case(honest)
+    add(case, honest)
+    assert case.proofs
+    add(case, seen[-1])
+    assert (case.lead.subtype, case.proofs) == ("syn-flood", {})
+
+
+def test_a_scan_of_ip_protocols_is_one_incident_whose_packets_can_be_found():
+    scan = scenes.port_scan(110)
+    scan = scan.where((scan.truth > 0) & (scan.packets["flags"] == p.SYN))
+    scan.packets["protocol"] = 142 + scan.packets["dst_port"]
+    for field in ("src_port", "dst_port", "flags", "header"):
+        scan.packets[field] = 0
+    (incident,) = incidents_in(scan)
+    assert "110 IP protocols" in incident.evidence
+    assert belonging(incident, scan.packets).all()

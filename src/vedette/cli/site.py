@@ -44,6 +44,12 @@ def train(
     check_folder(output, force=force)
     with needs_extra("train"):
         from vedette.learn.captures import folders, site
+    known = load_model(base).manifest
+    if known.verdict_columns:
+        raise VedetteError(
+            f"{base} has learned from verdicts, which training on captures would lose: build on "
+            "the model that it began from, and then run `vedette learn` again"
+        )
     before, examples = _study(base, data, labels, seed)
     workbench.tell(["Before training:", *_lines(before)])
     # A mistyped label would leave a real attack unlabelled, to be learned as harmless.
@@ -52,9 +58,13 @@ def train(
             f"no packet fits the label {_parties(absent[0])}: check its addresses, and that its "
             "times are in UTC"
         )
+    if turned := [attack for attack in before.attacks if attack.backwards]:
+        raise VedetteError(
+            f"the label {_parties(turned[0])} fits an attack in the other direction: are its "
+            "attackers and targets swapped?"
+        )
     with workbench.showing_progress("Starting"):
         ensemble = site.adapted(folders.load(base), examples, seed)
-        known = load_model(base).manifest
         sources = known.sources | {f"local {len(known.sources) + 1}": "the user's own captures"}
         folders.save(
             ensemble, output, force=force, seed=seed, simulated=known.simulated, sources=sources

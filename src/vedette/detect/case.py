@@ -26,9 +26,9 @@ class Case:
         self.volume = Volume(first)
         self.sources: Counter[Address] = Counter()  # each one's packets, as far as they were seen
         self.targets: Counter[Address] = Counter()
-        self.proofs: dict[Address, set[Address]] = {}  # sources, and whom they shook hands with
+        self._proofs: dict[Family, dict[Address, set[Address]]] = {}
         self.proven_at: dict[Address, int] = {}
-        self.ports: Counter[int | None] = Counter()
+        self.ports: dict[int, Counter[int | None]] = {}  # by protocol
         self.answered: dict[tuple[Address, int, int], None] = {}  # host, protocol and port
         self.successes: dict[tuple[int, int], Row] = {}
         self._votes: dict[str, float] = {}
@@ -44,6 +44,11 @@ class Case:
         rivals = [subtype for subtype in self._votes if SUBTYPES[subtype].family is family]
         return self._strongest[max(rivals, key=self._votes.__getitem__)][1]
 
+    @property
+    def proofs(self) -> dict[Address, set[Address]]:
+        """Sources, and whom they shook hands with. A case that is renamed inherits no proof."""
+        return self._proofs.get(self.lead.family, {})
+
     def add(self, sighting: Sighting, *, votes: bool = True) -> None:
         window, subtype = sighting.window, sighting.subtype
         named = any(known != Family.UNKNOWN for known in self._votes)
@@ -58,8 +63,9 @@ class Case:
             self._strongest[subtype] = (weight, sighting)
         self.numbers = (self.numbers[0], max(self.numbers[1], sighting.number))
         self.volume.add(sighting)
-        if len(self.ports) < _MOST_DETAILS:
-            self.ports[sighting.pattern.port] += 1
+        ports = self.ports.setdefault(sighting.pattern.protocol, Counter())
+        if len(ports) < _MOST_DETAILS:
+            ports[sighting.pattern.port] += 1
         self._note_hosts(sighting)
         if sighting.family is not Family.UNKNOWN or not named:
             self._note_proof(sighting)
@@ -112,7 +118,7 @@ class Case:
             and sighting.proven >= least
         ):
             assert source is not None
-            against = self.proofs.setdefault(source, set())
+            against = self._proofs.setdefault(sighting.family, {}).setdefault(source, set())
             proofs = sample[sample["state"] & t.PROVEN > 0]
             self.proven_at[source] = int(proofs["start"].max(initial=self.proven_at.get(source, 0)))
             if len(against) < _MOST_DETAILS:

@@ -76,13 +76,8 @@ def read_file(folder: Path, manifest: Manifest, name: str) -> bytes:
     return data
 
 
-def open_graph(folder: Path, manifest: Manifest, name: str, threads: int = 1) -> "InferenceSession":
-    """Open one of the model's ONNX graphs. With `threads` 0 it uses every core."""
-    return load_graph(read_file(folder, manifest, name), str(folder / name), threads)
-
-
 def load_graph(data: bytes, name: str, threads: int = 1) -> "InferenceSession":
-    """Open an ONNX graph held in memory; `name` is for messages."""
+    """Open an ONNX graph; `name` is for messages. With `threads` 0 it uses every core."""
     import onnxruntime
     from onnxruntime.capi import onnxruntime_pybind11_state as state
 

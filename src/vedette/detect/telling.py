@@ -28,12 +28,13 @@ def tell(case: Case, model: Model) -> Incident:
     guessing = lead.family is Family.BRUTE_FORCE
     successes = tuple(map(_flow, case.successes.values())) if guessing else ()
     heavy = volume.peak_packets >= _HEAVY_PACKETS or volume.peak_bytes * 8 >= _HEAVY_BITS
-    port, votes = case.ports.most_common(1)[0]
-    port = port if 2 * votes > case.ports.total() else None
+    port, votes = case.ports[protocol].most_common(1)[0]
+    port = port if 2 * votes > case.ports[protocol].total() else None
     if protocol == RARE and port is not None:
         protocol = port
     sources = sorted(case.sources, key=lambda one: (-case.sources[one], one))
-    listed = sources[:_LISTED] + [one for one in sources[_LISTED:] if one in case.proofs]
+    proofs = case.proofs
+    listed = sources[:_LISTED] + [one for one in sources[_LISTED:] if one in proofs]
     incident = Incident(
         id=case.id,
         family=lead.family,
@@ -41,7 +42,9 @@ def tell(case: Case, model: Model) -> Incident:
         start=volume.start,
         end=volume.end,
         detected=case.detected,
-        attackers=tuple(_attacker(case, lead, source) for source in listed),
+        attackers=tuple(
+            _attacker(case, lead, source, proofs.get(source, set())) for source in listed
+        ),
         attacker_count=max(len(sources), volume.sources),
         targets=tuple(address_text(*target) for target, _ in case.targets.most_common(_LISTED)),
         target_count=max(len(case.targets), volume.targets),
@@ -77,11 +80,11 @@ def tell(case: Case, model: Model) -> Incident:
     )
 
 
-def _attacker(case: Case, lead: Sighting, source: Address) -> Attacker:
+def _attacker(case: Case, lead: Sighting, source: Address, proof: set[Address]) -> Attacker:
     address = address_text(*source)
     if lead.family is Family.REFLECTION_DDOS:
         return Attacker(address, Standing.REFLECTOR)
-    against = tuple(address_text(*target) for target in sorted(case.proofs.get(source, ())))
+    against = tuple(address_text(*target) for target in sorted(proof))
     standing = Standing.PROVEN if against else Standing.UNVERIFIED
     return Attacker(address, standing, against, case.proven_at.get(source, 0))
 

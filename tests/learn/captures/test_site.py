@@ -64,6 +64,12 @@ def test_labels_that_match_nothing_do_not_teach_attacks_as_benign(vedette, tmp_p
     assert not (tmp_path / "site").exists()
 
 
+def test_swapped_columns_do_not_teach_attacks_as_benign(vedette, tmp_path, attacks):
+    attacks[2].write_text(f"attackers,targets,family\n{scenes.SERVER},{scenes.SCANNER},scan\n")
+    done = vedette("train", *attacks, "-o", tmp_path / "site")
+    assert (done.returncode, "swapped" in done.stderr) == (1, True)
+
+
 def test_options_for_tables_are_refused_with_captures(vedette, tmp_path, attacks):
     done = vedette("train", *attacks, "--method", "knn", "-o", tmp_path / "site")
     assert done.returncode == 2

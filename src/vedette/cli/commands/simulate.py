@@ -53,9 +53,11 @@ def simulate(
     from vedette.simulate.labelling import labels_text
     from vedette.simulate.pcap import write_pcap
 
+    if rough and scenario == "office":
+        raise typer.BadParameter("the office is always recorded whole", param_hint="--rough")
+    check_output(output, force=force)
     labels = output.with_name(f"{output.stem}.labels.csv")
-    for path in (output, labels):
-        check_output(path, force=force)
+    check_output(labels, force=force)
     if scenario == "office":
         recording = office.office(seed)
     else:

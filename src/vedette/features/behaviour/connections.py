@@ -64,7 +64,7 @@ def is_over(connection: Row, packet: Row, side: int, now: int) -> bool:
         return True
     if side == SERVER:
         return bool(is_opening(packet) and connection.state & t.CLOSED)
-    return bool(is_opening(packet) and packet.seq != connection.first_seq[CLIENT])
+    return bool(is_opening(packet) and packet.seq != connection.first_seq)
 
 
 @inlined
@@ -116,12 +116,15 @@ def _follow_tcp(connection: Row, packet: Row, side: int) -> int:
     end = np.uint32(packet.seq + packet.payload + (1 if flags & p.SYN else 0))
     advance = int(np.int32(end - connection.next_seq[side]))
     first = connection.packets[side] == 0
-    if first:
-        connection.first_seq[side] = packet.seq
+    if first and side == CLIENT:
+        connection.first_seq = packet.seq
     if first or advance > 0:
         connection.next_seq[side] = end
 
     if side == SERVER:
+        # A reset echoes a number that the client chose, and anyone can write inside a tunnel.
+        if flags & (p.SYN | p.ACK | p.RST) == p.SYN | p.ACK and not packet.marks & p.TUNNELLED:
+            connection.challenge = packet.seq + 1
         if not flags & p.RST:
             state |= t.ANSWERED | (t.ACCEPTED if flags & p.SYN else 0)
         elif first:
@@ -142,8 +145,8 @@ def _follow_tcp(connection: Row, packet: Row, side: int) -> int:
         if not first and advance == 0 and 0 < received < _PLAUSIBLE_SEQUENCE_GAP:
             state |= t.CONTINUED
         connection.latest_ack = packet.ack
-        acknowledged = packet.ack == np.uint32(connection.first_seq[SERVER] + 1)
-        if acknowledged and state & t.ACCEPTED and not packet.marks & p.TUNNELLED:
+        acknowledged = connection.challenge != 0 and packet.ack == connection.challenge
+        if acknowledged and not packet.marks & p.TUNNELLED:
             state |= t.PROVEN
     if flags & (p.FIN | p.RST) and not state & t.CLOSED:
         state |= t.CLOSED | (t.SERVER_CLOSED if side == SERVER else 0)

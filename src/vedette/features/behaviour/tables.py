@@ -29,8 +29,6 @@ class Kind(IntEnum):
 CONVERSATION, SERVICE, PAIR, SWEEP, SOURCE, TARGET, SUBNET = map(int, Kind)
 KINDS = len(Kind)
 KEYED_BY_SOURCE = (CONVERSATION, PAIR, SWEEP, SOURCE)
-KEYED_BY_TARGET = (CONVERSATION, SERVICE, PAIR, TARGET)
-KEYED_BY_PORT = (CONVERSATION, SERVICE, SWEEP)
 
 # A connection's `state`.
 ACCEPTED = 1 << 0  # the server sent SYN-ACK
@@ -69,7 +67,8 @@ CONNECTION = np.dtype(
         ("packets", "i8", 2),  # pairs are indexed by CLIENT and SERVER
         ("payload", "i8", 2),
         ("messages", "u4", 2),  # packets with new data
-        ("first_seq", "u4", 2),
+        ("first_seq", "u4"),  # the client's
+        ("challenge", "u4"),  # what only a client that saw the SYN-ACK can acknowledge; 0 if none
         ("next_seq", "u4", 2),
         ("first_size", "u2", 2),
         ("latest_ack", "u4"),  # the client's

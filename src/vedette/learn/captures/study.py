@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from pydantic import BaseModel
@@ -30,6 +31,7 @@ class Attack(BaseModel):
     attackers: list[str]
     targets: list[str]
     packets: int  # that fit the label
+    backwards: bool  # its only incidents run from its targets to its attackers
     found: bool
     named: bool
     verdict: str
@@ -118,11 +120,13 @@ def _first(parts: Sequence[tuple[Examples, Table]]) -> tuple[Examples, Table]:
 
 def _attack(label: Label, packets: int, incidents: Sequence[Incident]) -> Attack:
     result = outcome(incidents, label, [family_of(label.truth)], label.start)
+    turned = replace(label, attackers=label.targets, targets=label.attackers)
     return Attack(
         label=label.truth,
         attackers=_texts(label.attackers),
         targets=_texts(label.targets),
         packets=packets,
+        backwards=not result.found and any(concerns(one, turned) for one in incidents),
         found=result.found,
         named=result.named,
         verdict=result.verdict,
