@@ -51,11 +51,6 @@ class Case:
 
     def add(self, sighting: Sighting, *, votes: bool = True) -> None:
         window, subtype = sighting.window, sighting.subtype
-        named = any(known != Family.UNKNOWN for known in self._votes)
-        if sighting.family is not Family.UNKNOWN and not named:
-            # A source that was merely odd must not be blocked for the attack that names the case.
-            self.proofs.clear()
-            self.proven_at.clear()
         evidence = int(window["connections"]) + int(window["bursts"])
         weight = sighting.confidence * math.log(1 + evidence) * votes
         self._votes[subtype] = self._votes.get(subtype, 0) + weight
@@ -67,8 +62,7 @@ class Case:
         if len(ports) < _MOST_DETAILS:
             ports[sighting.pattern.port] += 1
         self._note_hosts(sighting)
-        if sighting.family is not Family.UNKNOWN or not named:
-            self._note_proof(sighting)
+        self._note_proof(sighting)
         if sighting.family in (Family.SCAN, Family.BOTNET) and sighting.kind != t.CONVERSATION:
             self._note_answers(sighting)
         elif sighting.family is Family.BRUTE_FORCE and sighting.kind in t.KEYED_BY_SOURCE:
