@@ -115,13 +115,17 @@ def test_a_stuck_output_holds_up_nothing_else(state):
 def test_a_stuck_disk_delays_no_detection_or_block_and_nothing_unrecorded_is_told(
     state, monkeypatch
 ):
-    release, append, blocked = threading.Event(), Journal.append, []
+    release, append, blocked = threading.Event(), Journal.append, set()
     monkeypatch.setattr(Journal, "append", lambda *both: release.wait() and append(*both))
     with running(state) as sensor:
         sensor.feed.play(ATTACKS)
         wait_for(lambda: sensor.status.open_incidents == 2)
-        sensor.respond(lambda responder, _: blocked.append([r.source for r in responder.active]))
-        assert wait_for(lambda: blocked) == [[scenes.GUESSER]] and not sensor.notices
+
+        def blocks():  # the responder has its own thread, and may not have decided yet
+            sensor.respond(lambda responder, _: blocked.update(r.source for r in responder.active))
+            return set(blocked)
+
+        assert wait_for(blocks) == {scenes.GUESSER} and not sensor.notices
         release.set()
         wait_for(lambda: sensor.notices)
 
