@@ -80,7 +80,7 @@ def _last_of(sighting: Sighting) -> int:
     """A scan ends with its last probe, though the scanner goes on to use what it found."""
     if sighting.family is Family.SCAN:
         sample = sighting.sample
-        probes = sample["last"][sample["payload"][:, t.SERVER] == 0]
+        probes = sample["last"][sample["state"] & (t.ANSWERED | t.CONTINUED) == 0]
         if len(probes):
             return int(probes.max())
     return int(sighting.window["last"])
