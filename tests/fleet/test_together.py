@@ -202,8 +202,12 @@ def test_an_ageing_certificate_is_renewed_unasked(centre, sensors):
 
 
 LEARNER = """
-import json, sys
+import json, pathlib, sys, time
 open(sys.argv[1], "a").write(sys.argv[sys.argv.index("--tuning") + 1] + "\\n")
+for _ in range(3000):  # neither reports before the other has chosen, or it would be copied at once
+    if all(pathlib.Path(sys.argv[1]).with_name(name).exists() for name in "ab"):
+        break
+    time.sleep(0.01)
 print(json.dumps({"version": {"active": True, "summary": "done"}, "accuracy": float(sys.argv[2])}))
 """
 
