@@ -34,9 +34,15 @@ def test_a_flood_is_blocked_through_a_crash_until_it_is_lifted(lab, tmp_path):
         assert result(attack)["failed"]
     assert lab.reaches(CLIENT, SERVER) and lab.reaches(CLIENT6, SERVER6)
     assert lab.reaches(ATTACKER, OTHER_SERVER)
-    announced = {a["src_ip"]: a for a in watch.alerts() if a["alert"]["action"] == "blocked"}
-    assert announced.keys() == {ATTACKER, ATTACKER6}
-    assert metadata(announced[ATTACKER], "direction") == "inbound"
+
+    def announced():  # a block takes effect before its alert has been written
+        return {a["src_ip"]: a for a in watch.alerts() if a["alert"]["action"] == "blocked"}
+
+    def ended():
+        return {a["src_ip"] for a in watch.alerts() if metadata(a, "phase") == "end"}
+
+    wait_for(lambda: announced().keys() == {ATTACKER, ATTACKER6})
+    assert metadata(announced()[ATTACKER], "direction") == "inbound"
     wait_for(lambda: all(block["dropped_packets"] for block in watch.ask("blocks")))
 
     watch.process.kill()
@@ -46,8 +52,7 @@ def test_a_flood_is_blocked_through_a_crash_until_it_is_lifted(lab, tmp_path):
     assert [block["state"] for block in watch.ask("blocks")] == ["decided"] * 2
     watch = lab.watch(tmp_path, "--enforce")
     wait_for(lambda: not lab.reaches(ATTACKER, SERVER))
-    ended = {a["src_ip"] for a in watch.alerts() if metadata(a, "phase") == "end"}
-    assert ended == {ATTACKER, ATTACKER6}
+    wait_for(lambda: ended() == {ATTACKER, ATTACKER6})
 
     watch.config.write_text(f'{HOME}[response]\nallow = ["{ATTACKER6}"]\n')
     watch.process.send_signal(signal.SIGHUP)
