@@ -30,6 +30,8 @@ def metadata(alert, key):
 
 def test_a_flood_is_blocked_through_a_crash_until_it_is_lifted(lab, tmp_path):
     watch = lab.watch(tmp_path, "--enforce")
+    # A flood stops at its first failure, and a new IPv6 link takes a moment to carry traffic.
+    wait_for(lambda: lab.reaches(ATTACKER6, SERVER6))
     for attack in [flood(lab, ATTACKER, SERVER), flood(lab, ATTACKER6, SERVER6)]:
         assert result(attack)["failed"]
     assert lab.reaches(CLIENT, SERVER) and lab.reaches(CLIENT6, SERVER6)
