@@ -21,3 +21,12 @@ State = Annotated[
 ModelFolder = Annotated[
     Path | None, typer.Option("--model", metavar="DIR", help="A model made by `vedette train`.")
 ]
+TableOutput = Annotated[
+    Path,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="OUT",
+        help="A .parquet or .csv file, or - for CSV on standard output.",
+    ),
+]

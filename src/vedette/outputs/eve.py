@@ -5,15 +5,14 @@ of strings.
 """
 
 import json
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from vedette.records.addresses import Direction
 from vedette.records.incidents import Incident, Phase, Standing
 from vedette.records.packets import SECOND
 from vedette.records.taxonomy import SUBTYPES, Family
+from vedette.records.wording import moment
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # The descriptions of Suricata's stock classes, which dashboards already group by.
 _CATEGORIES = {
     Family.BOTNET: "A Network Trojan was detected",
@@ -25,7 +24,7 @@ _DENIAL_OF_SERVICE = "Detection of a Denial of Service Attack"
 
 
 def timestamp(time: int) -> str:
-    return (_EPOCH + timedelta(microseconds=time // 1000)).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
+    return moment(time).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
 
 
 def alert_record(

@@ -20,15 +20,7 @@ app = typer.Typer()
 @app.command()
 def flows(
     captures: options.Captures,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="A .parquet or .csv file, or - for CSV on standard output.",
-        ),
-    ],
+    output: options.TableOutput,
     labels: Annotated[
         Path | None,
         typer.Option(

@@ -2,7 +2,6 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -15,15 +14,7 @@ app = typer.Typer()
 def predict(
     folder: workbench.Model,
     data: workbench.Data,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="OUT",
-            help="A .parquet or .csv file, or - for CSV on standard output.",
-        ),
-    ],
+    output: options.TableOutput,
     meter: workbench.TableMeter = None,
     force: options.Force = False,
 ) -> None:
