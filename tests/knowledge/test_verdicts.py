@@ -46,7 +46,7 @@ def test_a_false_verdict_lifts_and_silences_until_it_is_changed(connection, stor
     assert [order.subject for order in pending_orders(connection, HERE)] == ["b1"]
     assert silences.find_silences(connection, active_at=NOW) == [done.silence]
     assert silences.find_silences(connection, active_at=NOW + 30 * DAY) == []
-    assert verdicts_on(connection, [stored.key, 99])[stored.key].note == "our monitor"
+    assert verdicts_on(connection, [stored.key, 99])[stored.key].note == "our\ufffdmonitor"
 
     give_verdict(connection, stored, True, Family.SCAN, "", "bob", NOW)
     (verdict,) = find_verdicts(connection)

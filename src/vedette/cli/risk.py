@@ -16,7 +16,7 @@ from vedette.config.network import parse_prefix
 from vedette.errors import VedetteError
 from vedette.knowledge.history import risk_changes, statuses
 from vedette.knowledge.members import find_members
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import ANY, Origin
 from vedette.knowledge.standings import find_standings
 from vedette.knowledge.state import StateFolder
 from vedette.outputs.listings import grid
@@ -49,12 +49,12 @@ def show_standings(
     for origin, scores in by_origin.items():
         picture, doubt = picture_of(scores), _doubt(heard.get(origin))
         name = f"Site {origin.site}, sensor {origin.sensor}. "
-        if origin.sensor == "*":  # a fleet's centre has merged its sensors
-            name = "The whole fleet. " if origin.site == "*" else f"Site {origin.site}. "
+        if origin.sensor == ANY:
+            name = "The whole fleet. " if origin.site == ANY else f"Site {origin.site}. "
             unheard = [
                 member
                 for member in members
-                if origin.site in ("*", member.site)
+                if origin.site in (ANY, member.site)
                 and (member not in heard or _doubt(heard[member]))
             ]
             doubt = (

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from vedette.config.endpoints import split_endpoint
 from vedette.config.network import Importance
 from vedette.config.section import Section
 
@@ -14,15 +14,8 @@ PORT = 4222
 
 def host_and_port(text: str) -> str:
     """Give HOST:PORT, with the usual port if there is none."""
-    try:
-        parts = urlsplit(f"//{text.strip()}")
-        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
-    except ValueError:
-        host, port = "", None
-    plain = host.translate(dict.fromkeys(map(ord, ".-_:"))).isalnum() or host == "::"
-    if not plain or port == 0 or parts.netloc != text.strip() or "@" in text:
-        raise ValueError(f"{text!r} is not HOST or HOST:PORT; put an IPv6 address in [brackets]")
-    return f"{f'[{host}]' if ':' in host else host}:{port or PORT}"
+    host, port = split_endpoint(text, PORT)
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 Address = Annotated[str, AfterValidator(host_and_port)]

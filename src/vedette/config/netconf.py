@@ -2,24 +2,17 @@
 
 from pathlib import Path
 from typing import Self
-from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from vedette.config.endpoints import split_endpoint
 from vedette.config.section import Section
 
 NETCONF_PORT = 830
 
 
 def host_and_port(text: str) -> tuple[str, int]:
-    try:
-        url = urlsplit(f"//{text}")
-        whole = url.netloc == text and url.username is None and " " not in text
-        if whole and url.hostname and url.hostname.encode("idna") and url.port != 0:
-            return url.hostname, url.port or NETCONF_PORT
-    except ValueError:
-        pass
-    raise ValueError("write HOST or HOST:PORT, such as 127.0.0.1:830 or [::1]:830")
+    return split_endpoint(text, NETCONF_PORT)
 
 
 class NetconfSettings(Section):

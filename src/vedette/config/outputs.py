@@ -5,16 +5,17 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
+from vedette.config.endpoints import split_endpoint
 from vedette.config.section import Section
 
 
 def _names_a_server(url: str, *schemes: str) -> bool:
     try:
         parts = urlsplit(url)
-        server = parts.hostname and parts.port != 0 and parts.hostname.encode("idna")
+        split_endpoint(parts.netloc, usual_port=1)  # any will do: the scheme gives one
     except ValueError:
         return False
-    return bool(server) and parts.scheme in schemes and not parts.username and _is_plain(url)
+    return parts.scheme in schemes and _is_plain(url)
 
 
 def _is_plain(text: str) -> bool:
@@ -62,7 +63,6 @@ class OutputSettings(Section):
     @field_validator("metrics")
     @classmethod
     def _metrics(cls, value: str | None) -> str | None:
-        url = f"http://{value}"
-        if value is None or (_names_a_server(url, "http") and urlsplit(url).port):
-            return value
-        raise ValueError("write ADDRESS:PORT, such as 127.0.0.1:9477")
+        if value is not None:
+            split_endpoint(value)
+        return value

@@ -17,6 +17,7 @@ from sqlalchemy import (
 )
 
 from vedette.knowledge.schema import metadata, required
+from vedette.records.wording import printable
 
 _MAX_TEXT = 500
 
@@ -43,7 +44,7 @@ class Deed:
 
 def record_deed(connection: Connection, deed: Deed) -> None:
     """Record it in the transaction that does it, so that neither is kept without the other."""
-    subject = "".join(c if c.isprintable() else "\ufffd" for c in deed.subject[:_MAX_TEXT])
+    subject = printable(deed.subject[:_MAX_TEXT])
     connection.execute(insert(audit), asdict(deed) | {"subject": subject})
 
 

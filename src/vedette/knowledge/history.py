@@ -48,24 +48,6 @@ def record_scores(connection: Connection, scored: Iterable[tuple[Origin, Score]]
     add_rows(connection, risk, rows)
 
 
-def risk_history(
-    connection: Connection,
-    origin: Origin,
-    level: Level = Level.NETWORK,
-    name: str = "network",
-    since: int = 0,
-    until: int = _LATEST,
-) -> list[tuple[int, float]]:
-    """Times and values. A value holds until the next."""
-    statement = select(risk.c.time, risk.c.value).where(
-        origin.owns(risk),
-        risk.c.level == level.value,
-        risk.c.name == name,
-        risk.c.time.between(since, until),
-    )
-    return [(time, value) for time, value in connection.execute(statement.order_by(risk.c.time))]
-
-
 @decoding()
 def risk_changes(
     connection: Connection, name: str, *, sensor: str | None, since: int, limit: int

@@ -55,6 +55,10 @@ class Origin:
         return {"site": self.site, "sensor": self.sensor, "stored": now, **values}
 
 
+ANY = "*"  # in place of a site or a sensor: what a fleet's centre made of them all
+FLEET = Origin(ANY, ANY)
+
+
 def required(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
 

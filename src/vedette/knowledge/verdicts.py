@@ -28,6 +28,7 @@ from vedette.knowledge.silences import begin_silence, behaviour_codec, end_silen
 from vedette.records.responses import Block
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
 from vedette.records.verdicts import Behaviour, Ruling, Silence, Verdict
+from vedette.records.wording import printable
 
 MAX_NOTE = 2000
 
@@ -167,6 +168,6 @@ def _record(
         "ruling": ruling.value,
         "family": family and family.value,
         "behaviour": behaviour_codec().dump_json(behaviour).decode(),
-        "note": "".join(c if c.isprintable() else " " for c in note),
+        "note": printable(note),
     }
     return verdict_of(connection.execute(insert(verdicts).returning(verdicts), row).one())

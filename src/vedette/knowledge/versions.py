@@ -4,6 +4,7 @@ Version 0 is the model that they all descend from: the one that ships, or the on
 name. It has no row, and is in use when no other is.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,14 @@ def version_folder(folder: StateFolder, number: int) -> Path:
     return folder.path / "models" / str(number)
 
 
+def next_number(folder: StateFolder, known: Iterable[Version]) -> int:
+    """A learner that was killed may have left a folder with no record."""
+    number = 1 + max((version.number for version in known), default=0)
+    while version_folder(folder, number).exists():
+        number += 1
+    return number
+
+
 def find_versions(connection: Connection, origin: Origin | None) -> list[tuple[Origin, Version]]:
     """The latest first."""
     statement = select(models).order_by(models.c.key.desc())
@@ -65,12 +74,6 @@ def active_version(connection: Connection, origin: Origin) -> Version | None:
     statement = select(*(models.c[name] for name in Version.__slots__))
     row = connection.execute(statement.where(origin.owns(models), models.c.active)).first()
     return Version(*row) if row else None
-
-
-def active_model_folder(connection: Connection, folder: StateFolder, origin: Origin) -> Path | None:
-    """None stands for version 0."""
-    version = active_version(connection, origin)
-    return version_folder(folder, version.number) if version else None
 
 
 def record_version(connection: Connection, origin: Origin, version: Version) -> None:

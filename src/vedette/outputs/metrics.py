@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 from prometheus_client import CollectorRegistry, Metric, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.process_collector import ProcessCollector
 from prometheus_client.registry import Collector
 
+from vedette.config.endpoints import split_endpoint
 from vedette.errors import VedetteError, explain
 from vedette.records.health import Status
 from vedette.records.packets import SECOND
@@ -68,9 +68,9 @@ def serving_metrics(address: str, status: Callable[[], Status]) -> Iterator[None
     registry = CollectorRegistry()
     registry.register(StatusCollector(status))
     ProcessCollector(registry=registry)
-    url = urlsplit(f"http://{address}")
+    host, port = split_endpoint(address)
     try:
-        server, _ = start_http_server(url.port or 0, url.hostname or "", registry)
+        server, _ = start_http_server(port, host, registry)
     except OSError as error:
         raise VedetteError(f"cannot serve metrics on {address}: {explain(error)}") from error
     try:

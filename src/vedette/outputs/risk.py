@@ -6,6 +6,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from vedette.records.wording import printable
 from vedette.risk import Level, Part, RiskPicture, Score
 
 _STYLES = {"critical": "bold red", "high": "red", "moderate": "yellow", "low": "", "none": "dim"}
@@ -45,8 +46,7 @@ def risk_view(picture: RiskPicture, *, limit: int = 5, title: str = "Risk") -> R
 
 def _name(score: Score) -> str:
     name = f"area {score.name}" if score.level == "area" else score.name
-    label = "".join(c if c.isprintable() else " " for c in score.label)
-    return f"{name} ({label})" if label else name
+    return printable(f"{name} ({score.label})" if score.label else name)
 
 
 def _explained(score: Score, picture: RiskPicture) -> str:
