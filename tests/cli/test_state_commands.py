@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from tests import scenes
 from tests.lab import HOME, wait_for
 from tests.sensors import attacks, pcap_of, piped
-from vedette.cli import app
+from vedette.cli.root import app
 from vedette.errors import VedetteError
 from vedette.knowledge.state import StateFolder
 from vedette.records.recordings import Recording

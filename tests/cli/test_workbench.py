@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from tests import wire
 from tests.flow_tables import cic_flows, kdd_text, plain, saved
-from vedette.cli import app
+from vedette.cli.root import app
 from vedette.errors import VedetteError
 from vedette.learn.flow_labels import FlowLabeller
 from vedette.records.labels import Label

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from tests.fleets import Centre, free_port, recent, scripted_sensor, until
 from tests.incidents import event
-from vedette.cli import app
+from vedette.cli.root import app
 from vedette.config import Settings, load_settings
 from vedette.errors import VedetteError
 from vedette.fleet.agent.link import named_by

@@ -15,12 +15,13 @@ from vedette.knowledge.history import record_resources
 from vedette.knowledge.incidents import record_events
 from vedette.knowledge.journal import Changes
 from vedette.knowledge.responses import find_blocks, order_lift, pending_orders, record_changes
-from vedette.knowledge.retention import DAY, Retention
+from vedette.knowledge.retention import Retention
 from vedette.knowledge.windows import window_files, window_rows, write_windows
 from vedette.records.health import Resources
 from vedette.records.incidents import Phase
 from vedette.records.recordings import Recording
 from vedette.records.responses import Block, Measure, Rule
+from vedette.records.times import DAY
 from vedette.sensor.pipeline import Pipeline
 
 HERE = schema.Origin("local", "local")

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from tests import scenes
 from tests.lab import wait_for
 from tests.sensors import pcap_of, piped
-from vedette.cli import app
+from vedette.cli.root import app
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.detect.model import DEFAULT_MODEL
 from vedette.errors import VedetteError

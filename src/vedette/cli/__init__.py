@@ -1,53 +1,19 @@
 """The command line.
 
-Every module in `commands` has an `app` whose commands are added here. They import the rest of
-Vedette only when they run, which keeps `--help` instant. Results go to standard output and
-messages to standard error. The exit status is 0 when the job was done, 1 on failure and 2 on
-wrong usage.
+The modules in `commands` import the rest of Vedette only when they run, which keeps `--help`
+instant. Results go to standard output and messages to standard error. The exit status is 0 when the
+job was done, 1 on failure, 2 on wrong usage, and 128 plus its number after a signal.
 """
 
 import atexit
 import gc
 import io
 import os
+import signal
 import sys
-from importlib import import_module
-from pkgutil import iter_modules
-from typing import Annotated
+from pathlib import Path
 
-import typer
-
-from vedette import __version__
-from vedette.cli import commands
 from vedette.errors import VedetteError, explain
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for module in iter_modules(commands.__path__):
-    app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"vedette {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """Find floods, slow attacks, scans, password guessing and botnets from headers and timing.
-
-    New here? Try `vedette demo`, then `vedette scan CAPTURE`.
-    """
 
 
 def main() -> None:
@@ -55,9 +21,39 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name in the settings may not fit the terminal
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # So that `kill` and `timeout` remove a half-written output, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    _prepare_streams()
     try:
-        app(prog_name="vedette")
+        _run()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        sys.exit(1)
     except (VedetteError, OSError) as error:
         sys.exit(f"vedette: {explain(error)}")
+    except MemoryError:
+        sys.exit("vedette: there is not enough memory")
+
+
+def _run() -> None:
+    from vedette.cli.root import app
+
+    try:
+        app(prog_name="vedette")
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            # Python would try again as it exits, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            raise
+
+
+def _prepare_streams() -> None:
+    # A closed stream's number would go to the next file opened, and results into that file.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name in the settings may not fit the terminal
+        sys.stdout.reconfigure(errors="backslashreplace")

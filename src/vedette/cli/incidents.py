@@ -1,6 +1,5 @@
 """Printing stored incidents."""
 
-import sys
 import time
 from dataclasses import asdict
 from typing import Any
@@ -9,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from sqlalchemy import Connection
 
-from vedette.cli.printing import print_json, print_views
+from vedette.cli.printing import mention_the_rest, print_json, print_views
 from vedette.errors import VedetteError
 from vedette.knowledge.history import resources_for
 from vedette.knowledge.incidents import Query, StoredIncident, find_incidents, timeline
@@ -32,8 +31,7 @@ def list_incidents(connection: Connection, query: Query, limit: int, *, in_json:
         print_views(listings.incident_list(((s.incident, s.open) for s in found[:limit]), seers))
     else:
         print("No incidents are stored." if query == Query() else "No incident matches.")
-    if len(found) > limit:
-        print(f"There are more than these {limit:,}: raise --limit.", file=sys.stderr)
+    mention_the_rest(found, limit)
 
 
 def one_incident(connection: Connection, query: Query) -> StoredIncident:

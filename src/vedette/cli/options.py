@@ -30,3 +30,7 @@ TableOutput = Annotated[
         help="A .parquet or .csv file, or - for CSV on standard output.",
     ),
 ]
+Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="The most to list.")]
+Sensor = Annotated[
+    str | None, typer.Option(metavar="NAME", help="In a shared database: NAME or SITE/NAME.")
+]

@@ -1,6 +1,8 @@
 """Results on standard output."""
 
 import json
+import sys
+from collections.abc import Sized
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -21,3 +23,9 @@ def print_views(*views: RenderableType) -> None:
 
 def print_json(value: Any) -> None:
     print(json.dumps(to_jsonable_python(value), indent=1))
+
+
+def mention_the_rest(found: Sized, limit: int) -> None:
+    """For a list that was fetched with one more than its limit."""
+    if len(found) > limit:
+        print(f"There are more than these {limit:,}: raise --limit.", file=sys.stderr)

@@ -9,7 +9,6 @@ from functools import cache
 import typer
 
 from vedette.capture import Captures, Tally
-from vedette.cli.termination import unwinding_on_termination
 from vedette.kernels import on_first_compile
 from vedette.records.packets import Table
 
@@ -21,7 +20,7 @@ _MAX_WARNINGS = 20
 def reading(reader: Captures, *, warn: bool = True) -> Iterator[Iterator[Table]]:
     """Give the reader's batches, keeping the user informed on standard error."""
     batches = _with_progress(reader) if sys.stderr.isatty() else iter(reader)
-    with on_first_compile(announce_compiling), closing(batches), unwinding_on_termination():
+    with on_first_compile(announce_compiling), closing(batches):
         yield batches
     if warn:
         print_warnings(reader.tally)

@@ -22,7 +22,7 @@ from vedette.knowledge.state import StateFolder
 from vedette.outputs.listings import grid
 from vedette.outputs.risk import made_of, risk_view
 from vedette.records.health import Status
-from vedette.records.packets import SECOND
+from vedette.records.times import SECOND
 from vedette.records.wording import counted, time_text
 from vedette.risk import RiskModel, Score
 from vedette.risk.ahp import MAX_CONSISTENCY_RATIO

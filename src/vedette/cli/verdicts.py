@@ -7,15 +7,13 @@ from dataclasses import asdict
 from typing import Any
 
 from rich.console import RenderableType
-from sqlalchemy import Connection
 
 from vedette.cli.incidents import one_incident
-from vedette.cli.lifting import lift_blocks, operator
-from vedette.cli.printing import print_json, print_views
+from vedette.cli.printing import mention_the_rest, print_json, print_views
+from vedette.cli.state import audit, operator, own_origin
 from vedette.config import Settings
 from vedette.errors import VedetteError
 from vedette.knowledge import silences, verdicts
-from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.database import Database
 from vedette.knowledge.incidents import Query
 from vedette.knowledge.lessons import gather_lessons
@@ -25,17 +23,7 @@ from vedette.outputs.listings import grid
 from vedette.records.taxonomy import Family
 from vedette.records.verdicts import Silence
 from vedette.records.wording import counted, duration_text, time_text
-
-
-def audit(connection: Connection, action: str, subject: str) -> None:
-    record_deed(connection, Deed(time.time_ns(), operator(), "command line", action, subject))
-
-
-def own_origin(settings: Settings, folder: StateFolder) -> Origin:
-    """The sensor that fills the folder, even if its settings file was not given."""
-    status = None if "name" in settings.sensor.model_fields_set else folder.read_status()
-    named = (status.site, status.sensor) if status else (settings.sensor.site, settings.sensor.name)
-    return Origin(*named)
+from vedette.sensor.lifting import lift_blocks
 
 
 def judge_incident(
@@ -65,7 +53,7 @@ def judge_incident(
             f"{time_text(silence.expires)} UTC, or until it grows {silence.growth:g} times."
         )
     if done.lifted:
-        lift_blocks(settings, folder, database, [(stored.origin, one) for one in done.lifted])
+        lift_blocks(folder, database, [(stored.origin, one) for one in done.lifted], operator())
     windows = _gather(settings, folder, database, stored.origin, done.verdict.key)
     if in_json:
         print_json(asdict(done) | {"windows": windows})
@@ -197,5 +185,4 @@ def _print_list(items: Sequence[Any], view: RenderableType, limit: int, *, in_js
         print_json(items[:limit])
     else:
         print_views(view)
-    if len(items) > limit:
-        print(f"There are more than these {limit:,}: raise --limit.", file=sys.stderr)
+    mention_the_rest(items, limit)

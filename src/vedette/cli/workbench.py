@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vedette.cli.termination import unwinding_on_termination
 from vedette.learn import progress
 from vedette.learn.choices import Meter
 
@@ -63,7 +62,7 @@ def showing_progress(first: str, *, quiet_in_logs: bool = False) -> Iterator[Non
                 said.add(stage)
                 print(f"{printable(stage)}...", file=sys.stderr)
 
-        with progress.listening(say), unwinding_on_termination():
+        with progress.listening(say):
             progress.begin(first)
             yield
         return
@@ -86,7 +85,7 @@ def showing_progress(first: str, *, quiet_in_logs: bool = False) -> Iterator[Non
             # Short of the total, or the clock would stop at the end of the first stage.
             bar.update(task, description=stage and printable(stage), completed=0.999 * done)
 
-        with progress.listening(show), unwinding_on_termination():
+        with progress.listening(show):
             yield
 
 

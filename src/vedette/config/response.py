@@ -8,6 +8,8 @@ from vedette.config.network import Prefix
 from vedette.config.section import Section
 from vedette.records.taxonomy import SUBTYPES, Family
 
+TABLE_NAME = r"^vedette[a-z0-9_]{0,24}$"
+
 
 class ResponseSettings(Section):
     """What is blocked, and for how long. Nothing is enforced without `--enforce`."""
@@ -52,7 +54,7 @@ class ResponseSettings(Section):
     )
     table: str = Field(
         default="vedette",
-        pattern=r"^vedette[a-z0-9_]{0,24}$",
+        pattern=TABLE_NAME,
         description="The nftables table. Each enforcing sensor on a host needs its own.",
     )
 

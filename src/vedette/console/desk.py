@@ -19,11 +19,11 @@ from vedette.console.slow import SlowAnswers
 from vedette.console.uploads import Uploads
 from vedette.knowledge.audit import Deed, expire_refusals, record_deed
 from vedette.knowledge.database import Database
-from vedette.knowledge.retention import DAY
 from vedette.knowledge.users import User
 from vedette.outputs.views.charts import Axis, Plot
 from vedette.outputs.views.entries import asset_names
 from vedette.outputs.views.pages import environment
+from vedette.records.times import DAY
 from vedette.records.wording import duration_text
 from vedette.risk import RiskModel
 

@@ -13,7 +13,7 @@ from vedette.knowledge.schema import Origin, blocks, incidents, resources, respo
 from vedette.knowledge.standings import standings
 from vedette.knowledge.state import status_codec
 from vedette.records.health import Status
-from vedette.records.packets import SECOND
+from vedette.records.times import SECOND
 from vedette.risk import Level
 
 _LONGEST_STRETCH = 60 * SECOND  # of a live sensor

@@ -9,10 +9,10 @@ from vedette.knowledge.database import upsert
 from vedette.knowledge.schema import Origin, origin_table, required
 from vedette.knowledge.verdicts import verdicts
 from vedette.records.detectors import Record, share_right
-from vedette.records.packets import SECOND
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
+from vedette.records.times import DAY
 
-_RECENT = 30 * 86_400 * SECOND
+_RECENT = 30 * DAY
 
 detectors = origin_table(
     "detectors",

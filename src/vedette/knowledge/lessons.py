@@ -29,8 +29,9 @@ from vedette.knowledge.schema import Origin, metadata, required
 from vedette.knowledge.state import StateFolder
 from vedette.knowledge.verdicts import verdict_of, verdicts
 from vedette.knowledge.windows import BENIGN, FLAGGED, read_windows
-from vedette.records.packets import SECOND, address_halves
+from vedette.records.packets import address_halves
 from vedette.records.taxonomy import Family
+from vedette.records.times import SECOND
 from vedette.records.verdicts import Ruling, Verdict
 
 if TYPE_CHECKING:

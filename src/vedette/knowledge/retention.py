@@ -20,9 +20,8 @@ from vedette.knowledge.schema import Origin
 from vedette.knowledge.silences import silenced
 from vedette.knowledge.state import RESERVE_BYTES, StateFolder, open_private
 from vedette.knowledge.windows import WindowFile, window_files
-from vedette.records.packets import SECOND
+from vedette.records.times import DAY
 
-DAY = 86_400 * SECOND
 LOW_SPACE = 4 * RESERVE_BYTES  # with less than this free, no bulk rows are written
 _OVERHEAD = RESERVE_BYTES + JOURNAL_BYTES + (2 << 20)  # with SQLite's log and the small files
 _CHUNK = 1000

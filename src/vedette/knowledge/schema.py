@@ -6,7 +6,7 @@ capture scanned today is kept as long as today's traffic.
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import (
     JSON,
@@ -23,6 +23,8 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
 )
+
+from vedette.records.health import Status
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 REVISION = max(path.name[1:5] for path in (MIGRATIONS / "versions").glob("r[0-9]*.py"))
@@ -47,6 +49,10 @@ class Origin:
 
     site: str
     sensor: str
+
+    @classmethod
+    def of(cls, status: Status) -> Self:
+        return cls(status.site, status.sensor)
 
     def owns(self, table: Table) -> ColumnElement[bool]:
         return (table.c.site == self.site) & (table.c.sensor == self.sensor)

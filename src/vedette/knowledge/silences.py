@@ -25,7 +25,7 @@ from vedette.config.learning import LearningSettings
 from vedette.errors import VedetteError
 from vedette.knowledge.database import upsert
 from vedette.knowledge.schema import Origin, origin_table, required
-from vedette.records.packets import SECOND
+from vedette.records.times import DAY
 from vedette.records.verdicts import Behaviour, Match, Silence
 
 silences = origin_table(
@@ -67,7 +67,7 @@ def begin_silence(
         ending="",
         reason="",
         growth=settings.silence_growth,
-        expires=now + int(settings.silence_days * 86_400 * SECOND),
+        expires=now + int(settings.silence_days * DAY),
     )
     key = connection.execute(insert(silences).returning(silences.c.key), row).scalar_one()
     return find_silences(connection, key=key)[0]

@@ -20,8 +20,8 @@ from vedette.errors import VedetteError
 from vedette.files import whole_file
 from vedette.knowledge.state import StateFolder, open_private
 from vedette.records.judgements import Judgements
-from vedette.records.packets import SECOND
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
+from vedette.records.times import SECOND
 
 if TYPE_CHECKING:
     import polars as pl

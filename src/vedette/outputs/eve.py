@@ -9,8 +9,8 @@ from typing import Any
 
 from vedette.records.addresses import Direction
 from vedette.records.incidents import Incident, Phase, Standing
-from vedette.records.packets import SECOND
 from vedette.records.taxonomy import SUBTYPES, Family
+from vedette.records.times import SECOND
 from vedette.records.wording import moment
 
 # The descriptions of Suricata's stock classes, which dashboards already group by.

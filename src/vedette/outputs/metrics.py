@@ -11,8 +11,8 @@ from prometheus_client.registry import Collector
 from vedette.config.endpoints import split_endpoint
 from vedette.errors import VedetteError, explain
 from vedette.records.health import Status
-from vedette.records.packets import SECOND
 from vedette.records.taxonomy import Family
+from vedette.records.times import SECOND
 
 _LINK_COUNTERS = {
     "packets": "Packets captured.",

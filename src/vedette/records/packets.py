@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from vedette.records.times import SECOND as SECOND
+
 PACKET = np.dtype(
     [
         ("time", "i8"),
@@ -40,7 +42,6 @@ Table: TypeAlias = NDArray[Any]
 Row: TypeAlias = Any
 """One row of a table, as a kernel sees it: fields are attributes, and writes go to the table."""
 
-SECOND = 1_000_000_000
 IPV4_MAPPED = 0xFFFF << 32
 
 ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132

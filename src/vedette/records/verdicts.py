@@ -5,8 +5,8 @@ from enum import StrEnum
 from typing import Self
 
 from vedette.records.incidents import Incident
-from vedette.records.packets import SECOND
 from vedette.records.taxonomy import Family
+from vedette.records.times import SECOND
 
 CROWD = 8  # more hosts than this come and go, so they are not told apart
 _SHORTEST = 10 * SECOND  # a briefer incident says little about a sustained rate

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from vedette.records.packets import SECOND
+from vedette.records.times import SECOND
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DURATIONS = ((2 * 86_400, 86_400, "days"), (7200, 3600, "h"), (120, 60, "min"), (1, 1, "s"))

@@ -4,12 +4,15 @@ Only numbers and addresses rebuilt from numbers are ever written into a script.
 """
 
 import json
+import re
 import socket
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
+from typing import Self
 
+from vedette.config.response import TABLE_NAME
 from vedette.errors import VedetteError
 from vedette.records.addresses import Network
 from vedette.records.responses import Block, Measure, Rule
@@ -45,6 +48,14 @@ class Nftables:
         self._name = table
         self._claim: socket.socket | None = None
         self.rules = -1  # how many an intact table has
+
+    @classmethod
+    def existing(cls) -> list[Self]:
+        """Every sensor's table, for a command that was not given the settings that name one."""
+        cls("vedette").check_access()
+        items = json.loads(_nft("--json", "list", "tables", "inet"))["nftables"]
+        names = (item["table"]["name"] for item in items if "table" in item)
+        return [cls(name) for name in names if re.fullmatch(TABLE_NAME, name)]
 
     def check_access(self) -> None:
         """Listing proves nothing: to those who may not look, a table does not exist."""

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from vedette.config import Settings
 from vedette.records.addresses import prefix_set
 from vedette.records.incidents import Attacker, Incident, Standing
-from vedette.records.packets import SECOND
 from vedette.records.responses import Measure, Rule
 from vedette.records.taxonomy import REFLECTOR_PORTS, Family
+from vedette.records.times import SECOND
 from vedette.respond.host import Host
 
 _FLOODS = (Family.NETWORK_DDOS, Family.REFLECTION_DDOS)

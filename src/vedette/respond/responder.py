@@ -8,8 +8,8 @@ from ipaddress import ip_network
 from vedette.config import Settings
 from vedette.errors import VedetteError
 from vedette.records.incidents import Incident, IncidentEvent, Phase
-from vedette.records.packets import SECOND
 from vedette.records.responses import Action, Block, Measure, Response, Rule
+from vedette.records.times import DAY, SECOND
 from vedette.respond.host import Host
 from vedette.respond.nftables import Nftables
 from vedette.respond.policy import Policy
@@ -18,7 +18,6 @@ POLICY = "policy"  # the actor, when it is not a person
 
 _MAX_REMEMBERED = 100_000
 _RENEW_WITHIN = 12 * SECOND  # two updates of an incident
-_DAY = 86_400 * SECOND
 _NOT_ENFORCING = "the sensor runs without --enforce"
 _OFF_PATH = "traffic to the target does not pass through this host"
 
@@ -233,7 +232,7 @@ class Responder:
     def _decide(self, rule: Rule, incident: str, now: int) -> Block:
         offence = 1
         last = self._offences.get(rule.source or "")
-        if last and now - last.expires <= self.policy.settings.offence_days * _DAY:
+        if last and now - last.expires <= self.policy.settings.offence_days * DAY:
             offence = last.offence + (last.expires <= now)
         expires = now + self.policy.length(rule, offence)
         block = Block(secrets.token_hex(5), incident, rule, now, expires, offence)

@@ -3,9 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from vedette.errors import VedetteError
 
 MAX_CONSISTENCY_RATIO = 0.10
@@ -40,7 +37,7 @@ def prioritise(
             f"{MAX_CONSISTENCY_RATIO:.2f}). The one that fits worst is {items[a]}.{items[b]} = "
             f"{pairs[a, b]:g}; the others imply {implied:.2g}"
         )
-    return Priorities(dict(zip(items, weights.tolist(), strict=True)), eigenvalue, index, ratio)
+    return Priorities(dict(zip(items, weights, strict=True)), eigenvalue, index, ratio)
 
 
 def _pairs(items: Sequence[str], judgements: Mapping[str, Mapping[str, float]], key: str) -> _Pairs:
@@ -68,7 +65,9 @@ def _unlinked(size: int, pairs: _Pairs) -> set[int]:
     return set(range(size)) - reached
 
 
-def _principal(size: int, pairs: _Pairs) -> tuple[NDArray[np.float64], float]:
+def _principal(size: int, pairs: _Pairs) -> tuple[list[float], float]:
+    import numpy as np  # here, so that listing stored risk does not wait for it
+
     matrix = np.zeros((size, size))
     for (a, b), times in pairs.items():
         matrix[a, b], matrix[b, a] = times, 1 / times
@@ -77,7 +76,7 @@ def _principal(size: int, pairs: _Pairs) -> tuple[NDArray[np.float64], float]:
     values, vectors = np.linalg.eig(matrix)
     first = values.real.argmax()
     vector = np.abs(vectors[:, first].real)
-    return vector / vector.sum(), float(values[first].real)
+    return (vector / vector.sum()).tolist(), float(values[first].real)
 
 
 def _worst_fit(size: int, pairs: _Pairs) -> tuple[tuple[int, int], float]:
@@ -87,5 +86,5 @@ def _worst_fit(size: int, pairs: _Pairs) -> tuple[tuple[int, int], float]:
         rest = {pair: times for pair, times in pairs.items() if pair != (a, b)}
         if not _unlinked(size, rest):
             weights, eigenvalue = _principal(size, rest)
-            trials.append((eigenvalue, (a, b), float(weights[a] / weights[b])))
+            trials.append((eigenvalue, (a, b), weights[a] / weights[b]))
     return min(trials)[1:]

@@ -12,8 +12,8 @@ from vedette.config import Settings
 from vedette.config.network import Importance, Subnet
 from vedette.records.addresses import PrefixMap, prefix_set
 from vedette.records.incidents import Incident, Standing
-from vedette.records.packets import SECOND
 from vedette.records.taxonomy import BEACONS, Family
+from vedette.records.times import SECOND
 from vedette.risk.ahp import prioritise
 from vedette.risk.scores import (
     MAX_PARTS,

@@ -14,7 +14,8 @@ from vedette.capture.ring import RETIRE_MILLISECONDS, Ring
 from vedette.capture.timeline import join
 from vedette.config.sensor import SensorSettings
 from vedette.records.health import Link
-from vedette.records.packets import PACKET, SECOND, Table
+from vedette.records.packets import PACKET, Table
+from vedette.records.times import SECOND
 
 _BEAT_SECONDS = 0.25  # how often time passes on a silent link
 _RING_LATENESS = 4 * RETIRE_MILLISECONDS * 1_000_000  # a block can wait out two timers

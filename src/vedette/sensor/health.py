@@ -9,7 +9,8 @@ import numpy as np
 from vedette.config.sensor import SensorSettings
 from vedette.records.health import Fault, Link
 from vedette.records.judgements import Coverage
-from vedette.records.packets import SECOND, SYN, TCP, Table
+from vedette.records.packets import SYN, TCP, Table
+from vedette.records.times import SECOND
 
 SPAN = 60 * SECOND  # faults describe this much of the past
 _ENOUGH = 20  # connections or segments, before a share of them means anything

@@ -10,7 +10,7 @@ from vedette.config import Settings
 from vedette.knowledge.state import StateFolder
 from vedette.records.health import Fault, Status
 from vedette.records.judgements import Coverage
-from vedette.records.packets import SECOND
+from vedette.records.times import SECOND
 from vedette.risk import RiskModel, Score
 from vedette.risk.tracker import RiskTracker
 from vedette.sensor.dispatch import Dispatcher

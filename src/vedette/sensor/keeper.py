@@ -15,15 +15,15 @@ from vedette.knowledge import history, responses
 from vedette.knowledge.database import Database, UnavailableError
 from vedette.knowledge.incidents import Query, StoredIncident, find_incidents
 from vedette.knowledge.journal import Changes, Journal
-from vedette.knowledge.retention import DAY, LOW_SPACE, Retention
+from vedette.knowledge.retention import LOW_SPACE, Retention
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.standings import find_standings
 from vedette.knowledge.state import StateFolder
 from vedette.knowledge.windows import WindowBuffer, remove_scraps
 from vedette.records.health import Fault, Resources, Status
 from vedette.records.incidents import Incident
-from vedette.records.packets import SECOND
 from vedette.records.responses import Block, Order
+from vedette.records.times import DAY, SECOND
 from vedette.risk import RiskModel, Score
 from vedette.risk.tracker import MAX_INCIDENTS
 

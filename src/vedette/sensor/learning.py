@@ -26,7 +26,7 @@ from vedette.knowledge.schema import Origin
 from vedette.knowledge.state import StateFolder
 from vedette.knowledge.versions import Version, active_version, version_folder
 from vedette.records.health import Fault
-from vedette.records.packets import SECOND
+from vedette.records.times import SECOND
 from vedette.records.verdicts import Match
 from vedette.sensor.pipeline import Pipeline
 

@@ -7,7 +7,7 @@ import psutil
 
 from vedette.records.health import Resources
 from vedette.records.judgements import Judgements
-from vedette.records.packets import SECOND
+from vedette.records.times import SECOND
 
 
 class Ledger:

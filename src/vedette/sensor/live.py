@@ -18,8 +18,9 @@ from vedette.errors import VedetteError, explain
 from vedette.knowledge.state import StateFolder
 from vedette.records.health import Fault, Status
 from vedette.records.judgements import Findings, Judgements
-from vedette.records.packets import SECOND, Table
+from vedette.records.packets import Table
 from vedette.records.responses import Notice
+from vedette.records.times import SECOND
 from vedette.respond.responder import Responder
 from vedette.risk import RiskModel
 from vedette.sensor.dispatch import Dispatcher, Filter, Job, Sieve

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from vedette.cli import options
+from vedette.errors import VedetteError
 
 app = typer.Typer()
 
@@ -14,7 +15,7 @@ def blocks(
     ended: Annotated[
         bool, typer.Option("--all", help="Include those that expired or were lifted.")
     ] = False,
-    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most to list.")] = 200,
+    limit: options.Limit = 200,
     state: options.State = None,
     in_json: options.Json = False,
     config: options.Config = None,
@@ -24,27 +25,30 @@ def blocks(
     import time
     from dataclasses import asdict
 
-    from vedette.cli.lifting import as_in_kernel
-    from vedette.cli.printing import print_json, print_views
+    from vedette.cli.printing import mention_the_rest, print_json, print_views
     from vedette.cli.state import opened
     from vedette.knowledge.responses import find_blocks
     from vedette.outputs.listings import block_list
+    from vedette.sensor.lifting import as_in_kernel
 
     now = time.time_ns()
     with (
-        opened(state, config) as (settings, folder, database),
+        opened(state, config) as (_, folder, database),
         database.transaction() as connection,
     ):
         found = find_blocks(connection, active_at=None if ended else now, limit=limit + 1)
-    found = as_in_kernel(settings, folder, found, now)
+    try:
+        found = as_in_kernel(folder, found, now)
+    except VedetteError as error:
+        warning = f"the sensor is not running, and the kernel cannot be asked: {error}"
+        print(f"vedette: warning: {warning}", file=sys.stderr)
     if in_json:
         print_json([asdict(b) | asdict(o) | {"state": b.state(now)} for o, b in found[:limit]])
     elif found:
         print_views(block_list([block for _, block in found[:limit]], now))
     else:
         print("No blocks are stored." if ended else "No block is active.")
-    if len(found) > limit:
-        print(f"There are more than these {limit:,}: raise --limit.", file=sys.stderr)
+    mention_the_rest(found, limit)
 
 
 @app.command()
@@ -63,12 +67,12 @@ def unblock(
     if bool(names) == everything:
         raise typer.BadParameter("name what to unblock, or give --all")
 
-    from vedette.cli.lifting import choose_blocks, lift_blocks
-    from vedette.cli.state import opened
+    from vedette.cli.state import opened, operator
+    from vedette.sensor.lifting import choose_blocks, lift_blocks
 
-    with opened(state, config) as (settings, folder, database):
+    with opened(state, config) as (_, folder, database):
         chosen = choose_blocks(database, names or [])
-        lift_blocks(settings, folder, database, chosen)
+        lift_blocks(folder, database, chosen, operator())
     for _, block in chosen:
         print(f"Lifted {block.id}: {block.rule}")
     if not chosen:

@@ -65,7 +65,6 @@ def extract(
     from vedette.capture import Captures
     from vedette.capture.excerpt import Excerpt
     from vedette.cli.reading import exit_if_damaged, reading
-    from vedette.cli.termination import unwinding_on_termination
     from vedette.detect.membership import belonging
     from vedette.files import check_output, whole_file
     from vedette.records.wording import counted
@@ -83,7 +82,7 @@ def extract(
                 pass
         if not len(excerpt):
             raise VedetteError(f"the captures hold no packet of incident {_describe(incident)}")
-        with unwinding_on_termination(), ExitStack() as stack:
+        with ExitStack() as stack:
             file = sys.stdout.buffer
             if not piped:
                 file = stack.enter_context(stack.enter_context(whole_file(output)).open("wb"))

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from vedette.cli import options
-from vedette.cli.times import TIME_HELP, parse_time
+from vedette.cli.values import TIME_HELP, parse_choice, parse_network, parse_time
 
 app = typer.Typer()
 
@@ -29,11 +29,11 @@ def incidents(
     direction: Annotated[
         str | None, _text("--direction", "WAY", "inbound, outbound, internal or external.")
     ] = None,
-    sensor: Annotated[str | None, _text("--sensor", "NAME", "In a shared database.")] = None,
+    sensor: options.Sensor = None,
     since: Annotated[str | None, _text("--since", "TIME", f"From {TIME_HELP}.")] = None,
     until: Annotated[str | None, _text("--until", "TIME", "Likewise.")] = None,
     only_open: Annotated[bool, typer.Option("--open", help="Only those still going on.")] = False,
-    limit: Annotated[int, typer.Option(min=1, max=1_000_000, help="The most to list.")] = 50,
+    limit: options.Limit = 50,
     state: options.State = None,
     in_json: options.Json = False,
     config: options.Config = None,
@@ -46,40 +46,26 @@ def incidents(
     from vedette.records.addresses import Direction
     from vedette.records.taxonomy import SUBTYPES, Family
 
-    families = {known.value: known for known in Family}
-    _choose("--family", family, {**families, **SUBTYPES})
+    kinds: dict[str, str] = {str(name): name for name in (*Family, *SUBTYPES)}
+    kind = parse_choice("--family", family, kinds) if family else None
     levels = {name: level for level, word in SEVERITIES.items() for name in (word, str(level))}
+    ways = {way.value: way for way in Direction}
     query = Query(
         id=id.strip().lower() if id else None,
         sensor=sensor,
-        family=families.get(family or ""),
-        subtype=None if family in families else family,
-        severity=_choose("--severity", severity, levels),
+        family=kind if isinstance(kind, Family) else None,
+        subtype=None if isinstance(kind, Family) else kind,
+        severity=parse_choice("--severity", severity, levels) if severity else None,
         open=only_open or None,
-        direction=_choose("--direction", direction, {way.value: way for way in Direction}),
+        direction=parse_choice("--direction", direction, ways) if direction else None,
         since=parse_time("--since", since),
         until=parse_time("--until", until),
-        host=_prefix("--host", host),
-        attacker=_prefix("--attacker", attacker),
-        target=_prefix("--target", target),
+        host=parse_network("--host", host),
+        attacker=parse_network("--attacker", attacker),
+        target=parse_network("--target", target),
     )
     with opened(state, config) as (_, folder, database), database.transaction() as connection:
         if id:
             show_incident(connection, folder, query, in_json=in_json)
         else:
             list_incidents(connection, query, limit, in_json=in_json)
-
-
-def _choose(option: str, given: str | None, choices: dict[str, Any]) -> Any:
-    if given is not None and given not in choices:
-        raise typer.BadParameter(f"{given!r} is not one of {', '.join(choices)}", param_hint=option)
-    return choices.get(given or "")
-
-
-def _prefix(option: str, given: str | None) -> Any:
-    from vedette.config.network import parse_prefix
-
-    try:
-        return None if given is None else parse_prefix(given)
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint=option) from None

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from vedette.cli import options, workbench
-from vedette.cli.commands.verdicts import MOST_KEY, family_option
+from vedette.cli.commands.verdicts import MOST_KEY
 from vedette.cli.extras import needs_extra
+from vedette.cli.values import parse_family
 
 app = typer.Typer()
 
@@ -41,14 +42,12 @@ def learn(
     """Learn from every verdict, and promote the new model if it passes the reference set."""
     if afresh and not family:
         raise typer.BadParameter("it needs --family", param_hint="--afresh")
-    families = frozenset(map(family_option, family or ()))
+    families = frozenset(map(parse_family, family or ()))
 
     from pydantic import ValidationError
 
-    from vedette.cli.lifting import operator
     from vedette.cli.models import print_outcome
-    from vedette.cli.state import opened
-    from vedette.cli.verdicts import own_origin
+    from vedette.cli.state import opened, operator, own_origin
     from vedette.config.learning import Tuning
     from vedette.config.reading import describe_faults
 
@@ -77,8 +76,7 @@ def models(
 ) -> None:
     """List the versions of the model, and say which is in use."""
     from vedette.cli.models import list_versions
-    from vedette.cli.state import opened
-    from vedette.cli.verdicts import own_origin
+    from vedette.cli.state import opened, own_origin
 
     with opened(state, config) as (settings, folder, database):
         list_versions(database, own_origin(settings, folder), in_json=in_json)
@@ -94,8 +92,7 @@ def rollback(
     config: options.Config = None,
 ) -> None:
     """Use another version of the model. A running sensor follows within a second."""
-    from vedette.cli.state import opened
-    from vedette.cli.verdicts import audit, own_origin
+    from vedette.cli.state import audit, opened, own_origin
     from vedette.detect.model import load_model
     from vedette.knowledge.versions import roll_back, version_folder
 
@@ -132,7 +129,7 @@ def graph(
         needs_extra("train"),
         workbench.showing_progress("Deriving the graph", quiet_in_logs=True),
     ):
-        from vedette.cli.verdicts import own_origin
+        from vedette.cli.state import own_origin
         from vedette.learn.loop import feature_graph, session
 
         origin, source = own_origin(settings, folder), model or settings.detection.model
@@ -170,8 +167,7 @@ def learn_path(
     check_folder(output, force=force)
     chosen, feedback = load_model(model or load_settings(config).detection.model), None
     if state:
-        from vedette.cli.state import opened
-        from vedette.cli.verdicts import own_origin
+        from vedette.cli.state import opened, own_origin
         from vedette.sensor.learning import recorded_feedback
 
         with opened(state, config) as (settings, folder, database):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from vedette.cli import options
-from vedette.cli.times import TIME_HELP, parse_time
+from vedette.cli.values import TIME_HELP, parse_time
 
 app = typer.Typer()
 
@@ -21,9 +21,7 @@ def risk(
     since: Annotated[
         str | None, typer.Option(metavar="TIME", help=f"History from {TIME_HELP}.")
     ] = None,
-    sensor: Annotated[
-        str | None, typer.Option(metavar="NAME", help="In a shared database.")
-    ] = None,
+    sensor: options.Sensor = None,
     weights: Annotated[
         bool, typer.Option("--weights", help="Show the weights that the judgements give instead.")
     ] = False,

@@ -30,7 +30,7 @@ def status(
     from vedette.knowledge.state import StateFolder
     from vedette.outputs.listings import status_view
     from vedette.records.health import Fault
-    from vedette.records.packets import SECOND
+    from vedette.records.times import SECOND
     from vedette.records.wording import duration_text, time_text
 
     folder = StateFolder(load_settings(config).knowledge.folder(state))

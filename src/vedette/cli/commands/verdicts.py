@@ -1,18 +1,17 @@
 """`vedette verdict`, `missed`, `verdicts` and `silences`: telling the sensor what it got wrong."""
 
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from vedette.cli import options
-from vedette.cli.times import TIME_HELP, parse_time
+from vedette.cli.values import TIME_HELP, parse_address, parse_family, parse_time
 
 app = typer.Typer()
 
 MOST_KEY = 2**31 - 1
 Note = Annotated[str, typer.Option(metavar="TEXT", help="Why, for whoever reads it later.")]
-Limit = Annotated[int, typer.Option(min=1, max=1_000_000, help="The most to list.")]
 
 
 class Judgement(StrEnum):
@@ -28,9 +27,7 @@ def verdict(
         str | None, typer.Option(metavar="F", help="What it really was, if true but misnamed.")
     ] = None,
     note: Note = "",
-    sensor: Annotated[
-        str | None, typer.Option(metavar="NAME", help="In a shared database.")
-    ] = None,
+    sensor: options.Sensor = None,
     state: options.State = None,
     in_json: options.Json = False,
     config: options.Config = None,
@@ -40,7 +37,7 @@ def verdict(
         raise typer.BadParameter("it is empty", param_hint="ID")
     if family and judgement is Judgement.FALSE:
         raise typer.BadParameter("a false alert has no family", param_hint="--family")
-    named = None if family is None else family_option(family)
+    named = None if family is None else parse_family(family)
 
     from vedette.cli.state import opened
     from vedette.cli.verdicts import judge_incident
@@ -66,11 +63,11 @@ def missed(
     """Report an attack that raised no incident, by address and time."""
     if not (attacker or target):
         raise typer.BadParameter("give --attacker, --target or both")
-    hosts = _address("--attacker", attacker), _address("--target", target)
+    hosts = parse_address("--attacker", attacker), parse_address("--target", target)
     span = parse_time("--since", since) or 0, parse_time("--until", until) or 0
     if span[0] >= span[1]:
         raise typer.BadParameter("it must be earlier than --until", param_hint="--since")
-    named = family_option(family)
+    named = parse_family(family)
 
     from vedette.cli.state import opened
     from vedette.cli.verdicts import record_miss
@@ -85,7 +82,7 @@ def verdicts(
         int | None,
         typer.Option(metavar="N", min=1, max=MOST_KEY, help="Forget one, and end its silence."),
     ] = None,
-    limit: Limit = 200,
+    limit: options.Limit = 200,
     state: options.State = None,
     in_json: options.Json = False,
     config: options.Config = None,
@@ -113,7 +110,7 @@ def silences(
     ended: Annotated[
         bool, typer.Option("--all", help="Include those that expired, broke or were revoked.")
     ] = False,
-    limit: Limit = 200,
+    limit: options.Limit = 200,
     state: options.State = None,
     in_json: options.Json = False,
     config: options.Config = None,
@@ -132,27 +129,3 @@ def silences(
             work.show_silence(database, number, limit, in_json=in_json)
         else:
             work.list_silences(database, limit, ended=ended, in_json=in_json)
-
-
-def family_option(given: str) -> Any:
-    """A subtype stands for its family."""
-    from vedette.records.taxonomy import DETECTED_FAMILIES, SUBTYPES
-
-    name = "-".join(given.lower().replace("_", " ").split())
-    name = SUBTYPES[name].family if name in SUBTYPES else name
-    if name not in DETECTED_FAMILIES:
-        known = ", ".join(DETECTED_FAMILIES)
-        raise typer.BadParameter(f"{given!r} is not one of {known}", param_hint="--family")
-    return DETECTED_FAMILIES[DETECTED_FAMILIES.index(name)]
-
-
-def _address(option: str, given: str | None) -> str | None:
-    from vedette.config.network import parse_prefix
-
-    try:
-        prefix = None if given is None else parse_prefix(given)
-    except ValueError:
-        raise typer.BadParameter(f"{given!r} is not an address", param_hint=option) from None
-    if prefix is not None and prefix.num_addresses > 1:
-        raise typer.BadParameter("name one host, not a prefix", param_hint=option)
-    return None if prefix is None else str(prefix[0])

@@ -21,8 +21,9 @@ from vedette.knowledge.attacks import expire_conclusions
 from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.database import Database
 from vedette.knowledge.members import Roster
-from vedette.knowledge.retention import DAY, Retention
+from vedette.knowledge.retention import Retention
 from vedette.knowledge.schema import Origin
+from vedette.records.times import DAY
 
 _EMPTY = {"orders": Orders(1, ()), "verdicts": Verdicts(1, ()), "silences": Silences(1, ())}
 _TURN, _RELAY, _LOOK, _TIDY = 0.1, 0.5, 3.0, 60.0  # seconds between each kind of work

@@ -7,16 +7,15 @@ from itertools import groupby
 
 from vedette.outputs.views.entries import Entry
 from vedette.records.incidents import Driver
-from vedette.records.packets import SECOND
 from vedette.records.taxonomy import Family
+from vedette.records.times import DAY, HOUR, MINUTE, SECOND
 from vedette.records.wording import moment
 
-_MINUTE, _HOUR, _DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 _STEPS = (
     *(n * SECOND // 1000 for n in (1, 2, 5, 10, 20, 50, 100, 200, 500)),
-    *(n * unit for unit in (SECOND, _MINUTE) for n in (1, 2, 5, 10, 15, 30)),
-    *(n * _HOUR for n in (1, 2, 3, 6, 12)),
-    *(n * _DAY for n in (1, 2, 7, 14, 30, 90, 365, 3650, 36_500)),
+    *(n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 5, 10, 15, 30)),
+    *(n * HOUR for n in (1, 2, 3, 6, 12)),
+    *(n * DAY for n in (1, 2, 7, 14, 30, 90, 365, 3650, 36_500)),
 )
 _MOST_TICKS = 8
 
@@ -55,11 +54,11 @@ class Axis:
 def _tick(time: int, step: int) -> str:
     if step < SECOND:
         return f"{moment(time):%M:%S.%f}"[:-3]
-    if step >= 30 * _DAY:
+    if step >= 30 * DAY:
         return f"{moment(time):%b %Y}"
-    if step >= _HOUR and time % _DAY == 0:
+    if step >= HOUR and time % DAY == 0:
         return f"{moment(time).day} {moment(time):%b}"
-    return f"{moment(time):%H:%M}" if step >= _MINUTE else f"{moment(time):%H:%M:%S}"
+    return f"{moment(time):%H:%M}" if step >= MINUTE else f"{moment(time):%H:%M:%S}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from vedette.outputs.views.traffic import Traffic
 from vedette.outputs.views.tree import branches
 from vedette.records.addresses import direction_of, prefix_set
 from vedette.records.incidents import Incident
-from vedette.records.packets import SECOND
+from vedette.records.times import SECOND
 from vedette.risk import RiskModel, RiskPicture
 
 MOST_TOLD = 200  # incidents with a section of their own

@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 
 from vedette.outputs.views.charts import Axis, Plot
-from vedette.records.packets import SECOND, Table
+from vedette.records.packets import Table
+from vedette.records.times import SECOND
 
 _MOST_BUCKETS = 1 << 14
 

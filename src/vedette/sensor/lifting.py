@@ -1,15 +1,11 @@
-"""Checking and lifting blocks from the command line."""
+"""Checking and lifting blocks from outside their sensor, which need not be running."""
 
-import getpass
-import os
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
-from vedette.config import Settings
 from vedette.config.network import parse_prefix
 from vedette.errors import VedetteError
 from vedette.knowledge.database import Database
@@ -27,27 +23,16 @@ Blocks: TypeAlias = list[tuple[Origin, Block]]
 _PATIENCE = 10  # seconds
 
 
-def operator() -> str:
-    return os.environ.get("SUDO_USER") or getpass.getuser()
-
-
-def as_in_kernel(settings: Settings, folder: StateFolder, blocks: Blocks, now: int) -> Blocks:
+def as_in_kernel(folder: StateFolder, blocks: Blocks, now: int) -> Blocks:
     """With no sensor to keep the records true, ask the kernel: a reboot empties it."""
     status = folder.read_status()
     if not status or folder.in_use():
         return blocks
-    own = Origin(status.site, status.sensor)
+    own = Origin.of(status)
     doubtful = {b.id for origin, b in blocks if origin == own and b.state(now) == "enforced"}
     if not doubtful:
         return blocks
-    firewall = Nftables(settings.response.table)
-    try:
-        firewall.check_access()
-        held = firewall.read().drops
-    except VedetteError as error:
-        warning = f"the sensor is not running, and the kernel cannot be asked: {error}"
-        print(f"vedette: warning: {warning}", file=sys.stderr)
-        return blocks
+    held = {id: drops for table in Nftables.existing() for id, drops in table.read().drops.items()}
 
     def checked(block: Block) -> Block:
         if block.id not in held:
@@ -73,15 +58,12 @@ def choose_blocks(database: Database, names: Sequence[str]) -> Blocks:
     return [pair for pair in active if not names or pair[1].id in chosen]
 
 
-def lift_blocks(
-    settings: Settings, folder: StateFolder, database: Database, blocks: Blocks
-) -> None:
-    actor = operator()
+def lift_blocks(folder: StateFolder, database: Database, blocks: Blocks, actor: str) -> None:
     status = folder.read_status()
     if status and not folder.in_use():
-        origin = Origin(status.site, status.sensor)
+        origin = Origin.of(status)
         with folder.held():
-            _lift_directly(settings, database, origin, [b for o, b in blocks if o == origin], actor)
+            _lift_directly(database, origin, [b for o, b in blocks if o == origin], actor)
         blocks = [pair for pair in blocks if pair[0] != origin]
     if not blocks:
         return
@@ -102,14 +84,11 @@ def lift_blocks(
             )
 
 
-def _lift_directly(
-    settings: Settings, database: Database, origin: Origin, blocks: list[Block], actor: str
-) -> None:
-    if enforced := [block for block in blocks if block.enforced]:
-        firewall = Nftables(settings.response.table)
-        firewall.check_access()
-        held = firewall.read().drops
-        firewall.remove([block for block in enforced if block.id in held])
+def _lift_directly(database: Database, origin: Origin, blocks: list[Block], actor: str) -> None:
+    if any(block.enforced for block in blocks):
+        for table in Nftables.existing():
+            held = table.read().drops
+            table.remove([block for block in blocks if block.id in held])
     outcome, now = Outcome(), time.time_ns()
     for block in blocks:
         outcome.lift(block, f"by {actor}", now, actor)
