@@ -13,8 +13,9 @@ from vedette.errors import VedetteError
 from vedette.fleet.certificates import Authority, new_key
 from vedette.fleet.codec import MAX_BYTES, MessageError, encode
 from vedette.fleet.enrolment import Enrolment
-from vedette.fleet.reports import Probe, Report, Trial, messages_of, read_report
+from vedette.fleet.reports import SCORES, Probe, Report, Trial, messages_of, read_report
 from vedette.knowledge.journal import Changes
+from vedette.knowledge.versions import Version
 from vedette.outputs.eve import alert_record, eve_line
 from vedette.outputs.listings import notice_line
 from vedette.records.addresses import Direction
@@ -31,6 +32,7 @@ REPORT = Report(
     probes=(Probe("2001:db8::1", "2001:db8::2", None),),
     trial=Trial(1, 0.9, PARAMETERS),
     network='{"home_networks": ["192.0.2.0/24"]}',
+    versions=(Version(1, 0, "", "learned", "", "ana", dict.fromkeys(SCORES, 9), True, T0),),
 )
 ODD = [None, True, -1, 0, 2**63 - 1, 2**70, 1e308, "", "\0", "\x9b", "é", "::%1", [], {}, [[]]]
 DAY = 86_400 * SECOND

@@ -14,12 +14,18 @@ from vedette.fleet.agent.probes import Probes
 from vedette.fleet.centre.analyzer import Analyzer
 from vedette.fleet.centre.digests import Sighting
 from vedette.fleet.centre.home import ANY, FLEET
-from vedette.fleet.centre.junction import Judgements
-from vedette.fleet.centre.management import round_is_due, stance_for
+from vedette.fleet.centre.junction import Judgements, after_trial
+from vedette.fleet.centre.management import (
+    call_round,
+    current_training,
+    keep_training,
+    round_is_due,
+    stance_for,
+)
 from vedette.fleet.centre.status import Lookout, conditions
 from vedette.fleet.certificates import Authority, new_key
 from vedette.fleet.notices import Stance, Training
-from vedette.fleet.reports import Probe
+from vedette.fleet.reports import Probe, Trial
 from vedette.fleet.verdicts import copy_verdicts
 from vedette.knowledge.attacks import find_attacks
 from vedette.knowledge.history import record_status
@@ -187,6 +193,20 @@ def test_rounds_of_training_follow_the_schedule():
     daily, last = CentreSettings(retrain_hours=24), Training(1, NOW)
     assert [round_is_due(last, daily, NOW + hours * HOUR) for hours in (23, 24)] == [False, True]
     assert not round_is_due(Training(1), CentreSettings(), NOW)
+
+
+def test_a_sensor_that_claims_perfection_cannot_freeze_sharing(database):
+    def shared_after_a_round(now):
+        with database.transaction(write=True) as connection:
+            call_round(connection, now)
+            training = current_training(connection)
+            for origin, accuracy, hidden in ((A, 1.0, 4), (B, 0.9, 32), (C, 0.95, 64)):
+                trial = Trial(now, accuracy, {"hidden": hidden})
+                training = after_trial(training, origin, trial, "error")
+            keep_training(connection, training, now)
+        return training.shared["hidden"]
+
+    assert [shared_after_a_round(NOW + hours * HOUR) for hours in range(4)] == [4, 64, 4, 64]
 
 
 def test_a_silent_sensor_raises_one_alert_and_is_unknown_until_it_is_heard(database):

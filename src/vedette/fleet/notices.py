@@ -14,6 +14,7 @@ from pydantic import Field
 
 from vedette.fleet.codec import MessageError
 from vedette.knowledge.attacks import KnownAttacker
+from vedette.knowledge.schema import Origin
 from vedette.records.responses import Order
 from vedette.records.verdicts import Silence, Verdict
 
@@ -70,8 +71,10 @@ class Renewal:
 class Training:
     format: Literal[1]
     round: int = 0  # when it was called; 0 if none has been
-    record: float | None = None  # the accuracy of `shared`
+    record: float | None = None  # the accuracy of `shared`, if it was shared in this round
     shared: dict[str, float] = field(default_factory=dict)
+    winner: Origin | None = None  # the sensor that holds the record
+    last_winner: Origin | None = None  # of the round before; it sits this one out
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from vedette.config.network import NetworkSettings
 from vedette.config.reading import describe_faults
 from vedette.fleet.codec import MAX_BYTES, MessageError, decode, encode
 from vedette.knowledge.journal import Changes
+from vedette.knowledge.versions import Version
 from vedette.records.health import Resources, Status, Vitals
 from vedette.records.incidents import Incident
 from vedette.records.taxonomy import SUBTYPES
@@ -20,6 +21,8 @@ from vedette.records.verdicts import Verdict
 
 BEAT_SECONDS = 5
 MOST_PROBES = 500
+MOST_VERSIONS = 50
+SCORES = ("attacks", "found", "harmless", "alerting")  # of a version, that the centre is told
 # The hyper-parameters that are shared, with the values that a sensor draws its first from. None of
 # them says what a hidden attack costs, or how long to train.
 TUNED: dict[str, tuple[float, ...]] = {
@@ -39,7 +42,7 @@ class Probe:
 
     source: str
     target: str
-    port: int | None  # of TCP; None for a ping
+    port: Annotated[int, Field(ge=0, le=65_535)] | None  # of TCP; None for a ping
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,8 @@ class Report:
     withdrawn: tuple[Verdict, ...] = ()
     trial: Trial | None = None
     network: Annotated[str, Field(max_length=MAX_BYTES)] | None = None  # `[network]`, as JSON
+    versions: Annotated[tuple[Version, ...], Field(max_length=MOST_VERSIONS)] | None = None
+    time: int = 0  # by the sensor's clock; it tells a late `network` or `versions` from a new one
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +116,8 @@ def read_report(data: bytes) -> Report:
         _check_addresses((*verdict.behaviour.sources, *verdict.behaviour.targets))
         if not (verdict.behaviour.subtypes and _ID.fullmatch(verdict.incident or "0")):
             raise MessageError("a verdict has a bad id, or names no kind of attack")
+    for version in report.versions or ():
+        _check_version(version)
     if report.trial:
         _check_trial(report.trial)
     if report.network is not None:
@@ -127,6 +134,13 @@ def read_network(data: bytes) -> NetworkSettings:
     if any(_CONTROL.search(name) or len(name) > 500 for name in names):
         raise MessageError("the name of an asset, a subnet or an area is not a short line of text")
     return network
+
+
+def _check_version(version: Version) -> None:
+    numbers = (version.number, version.parent, *version.scores.values())
+    counts = all(type(number) is int and 0 <= number < 2**31 for number in numbers)
+    if not counts or version.scores.keys() not in ({*SCORES}, set()):
+        raise MessageError("a model version has a number out of range, or other scores")
 
 
 def _check_trial(trial: Trial) -> None:

@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 from fastapi import HTTPException, Response
 from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import insert
 
 from vedette.console.access import ADMINISTRATOR, VIEWER, Done, routers
 from vedette.console.desk import Visiting
+from vedette.console.views.blocks import when_obeyed
 from vedette.detect.folder import read_manifest
 from vedette.detect.model import DEFAULT_MODEL, DetectorManifest
 from vedette.features.behaviour.catalogue import DESCRIPTIONS
 from vedette.knowledge.activity import enrolments, sensor_origins
 from vedette.knowledge.detectors import find_records, recent_accuracy
 from vedette.knowledge.graph import find_graph
-from vedette.knowledge.members import find_vitals
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.responses import pending_orders
+from vedette.knowledge.schema import Origin, orders
 from vedette.knowledge.versions import Version, find_versions, roll_back
 from vedette.outputs.views.graph import draw_graph
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
@@ -45,7 +47,7 @@ class Choice(BaseModel):
 
 @api.get("/models", openapi_extra=VIEWER)
 def list_versions(visit: Visiting) -> list[ModelVersion]:
-    """Every version learned from verdicts, the latest first. Where none is active, 0 is in use."""
+    """Every version, learned or published, the latest first. Where none is active, 0 is in use."""
     with visit.reading() as connection:
         return [ModelVersion(o.site, o.sensor, v) for o, v in find_versions(connection, None)]
 
@@ -53,11 +55,21 @@ def list_versions(visit: Visiting) -> list[ModelVersion]:
 @api.put("/models/{site}/{sensor}/active", openapi_extra=ADMINISTRATOR)
 def use_version(visit: Visiting, site: str, sensor: str, choice: Choice) -> Done:
     """Roll a sensor's model back, or forward again. A running sensor follows within seconds."""
-    with visit.acting("use model version", f"{choice.number} at {site}/{sensor}") as connection:
-        if Origin(site, sensor) in enrolments(connection):
-            raise HTTPException(409, "A fleet's sensor keeps its own versions. Roll back there.")
-        roll_back(connection, Origin(site, sensor), choice.number)
-    return Done(message=f"Version {choice.number} is now in use.")
+    origin, number = Origin(site, sensor), choice.number
+    with visit.acting("use model version", f"{number} at {site}/{sensor}") as connection:
+        revoked = enrolments(connection).get(origin)
+        if revoked is None:  # not a fleet's sensor, so this is its own knowledge base
+            roll_back(connection, origin, number)
+            return Done(message=f"Version {number} is now in use.")
+        if revoked:
+            raise HTTPException(409, "That sensor is revoked, so it takes no orders.")
+        usable = [one.number for _, one in find_versions(connection, origin) if not one.objection]
+        if number not in (0, *usable):
+            raise HTTPException(409, f"That sensor has no usable version {number}.")
+        order = origin.row(visit.now, action="rollback", subject=str(number), actor=visit.actor)
+        connection.execute(insert(orders), order)
+        when = when_obeyed(connection, origin, visit.now)
+    return Done(message=f"Asking for version {number}{when}.")
 
 
 @api.get("/graph", openapi_extra=VIEWER)
@@ -83,12 +95,12 @@ def models_page(visit: Visiting, of: str = "", family: Family = DETECTED_FAMILIE
             find_records(connection, origin),
         )
         remote = origin in enrolments(connection)
-        _, vitals = find_vitals(connection).get(origin, (0, None))
+        asked = [o.subject for o in pending_orders(connection, origin) if o.action == "rollback"]
     return visit.page(
         "models.html",
         choices=choices,
         remote=remote,
-        published=vitals.model if vitals else "",
+        asked=asked,
         of=of,
         versions=[version for owner, version in versions if owner == origin],
         base=settings.detection.model,

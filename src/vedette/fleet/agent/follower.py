@@ -10,6 +10,8 @@ from pathlib import Path
 
 from sqlalchemy import Connection, insert
 
+from vedette.detect.model import load_model
+from vedette.errors import VedetteError
 from vedette.fleet import subjects as s
 from vedette.fleet.agent.reporter import Reporter
 from vedette.fleet.codec import MessageError, decode
@@ -32,10 +34,18 @@ from vedette.fleet.releases import unpack
 from vedette.fleet.reports import Report
 from vedette.fleet.verdicts import copy_silences, copy_verdicts, difference
 from vedette.knowledge.attacks import KnownAttacker
+from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.memos import find_memo, keep_memo
 from vedette.knowledge.schema import Origin, orders
-from vedette.knowledge.versions import Version, find_versions, record_version, version_folder
+from vedette.knowledge.versions import (
+    Version,
+    find_versions,
+    record_version,
+    roll_back,
+    version_folder,
+)
 from vedette.records.incidents import IncidentEvent
+from vedette.records.responses import Order
 from vedette.respond.policy import Posture
 from vedette.sensor.live import Sensor
 
@@ -177,10 +187,12 @@ class Follower:
                 version = Version(number, parent, "", summary, "", "centre", {}, True, now)
                 record_version(connection, origin, version)
                 keep_memo(connection, origin, _INSTALLED, _mark(release).encode(), now)
+                self._reporter.add_versions(connection, now)
                 scratch.rename(version_folder(sensor.folder, number))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
         self.installed = _mark(release)
+        self._reporter.committed()
 
     def _last(self, connection: Connection, subject: str) -> Opened | None:
         with suppress(MessageError):  # there is none, or it was another centre's
@@ -198,10 +210,29 @@ class Follower:
         elif isinstance(new, Orders):
             taken = set(old.pending if isinstance(old, Orders) else ())
             for order, _ in (one for one in new.pending if one not in taken):
-                values = {"action": order.action, "subject": order.subject, "actor": order.actor}
-                connection.execute(insert(orders), origin.row(now, **values))
+                if order.action == "rollback":
+                    self._roll_back(connection, order, now)
+                else:
+                    values = {name: getattr(order, name) for name in ("action", "subject", "actor")}
+                    connection.execute(insert(orders), origin.row(now, **values))
             received = tuple((order.key, given) for order, given in new.pending)
             self._reporter.add(connection, Report(1, received=received), now)
+
+    def _roll_back(self, connection: Connection, order: Order, now: int) -> None:
+        """Either way the centre is then told which version is in use."""
+        sensor, number, allowed = self._sensor, int(order.subject), True
+        try:
+            if not sensor.settings.fleet.follow_models:
+                raise VedetteError("fleet.follow_models is off")
+            if number:
+                load_model(version_folder(sensor.folder, number))
+            roll_back(connection, sensor.origin, number)
+        except VedetteError as error:
+            allowed = False
+            log.warning("refused the centre's order to use model version %d: %s", number, error)
+        deed = Deed(now, order.actor, "centre", "rollback", f"version {number}", allowed)
+        record_deed(connection, deed)
+        self._reporter.add_versions(connection, now)
 
     def _take_in(self, notice: object) -> None:
         if isinstance(notice, Defence):

@@ -1,7 +1,9 @@
 """Filling a sensor's spool."""
 
+import logging
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -9,19 +11,23 @@ from vedette.fleet.addresses import is_local
 from vedette.fleet.agent.probes import Probes
 from vedette.fleet.codec import MAX_BYTES, decode, encode
 from vedette.fleet.notices import Verdicts
-from vedette.fleet.reports import Report, messages_of
+from vedette.fleet.reports import MOST_VERSIONS, SCORES, Report, messages_of
 from vedette.fleet.verdicts import difference, latest_verdicts
 from vedette.knowledge.history import resource_history
 from vedette.knowledge.journal import Changes
 from vedette.knowledge.memos import find_memo, keep_memo
 from vedette.knowledge.spool import Spool
+from vedette.knowledge.versions import Version, find_versions
 from vedette.records.addresses import prefix_set
 from vedette.records.packets import SECOND
+from vedette.records.wording import size_text
 from vedette.sensor.live import Sensor
 
 SUMMARY_SECONDS = 10
 
 _SENT = "verdicts sent"
+
+log = logging.getLogger(__name__)
 
 
 class Reporter:
@@ -35,7 +41,8 @@ class Reporter:
         self._sensor = sensor
         self._measured = time.time_ns()
         self._packets = 0
-        self._network: object = None
+        self._network: object = None  # these two as they were last spooled
+        self._versions: object = None
 
     def record(self, connection: Connection, entries: Sequence[Changes], now: int) -> None:
         for routine in (False, True):
@@ -50,11 +57,19 @@ class Reporter:
                     self.spool.add(connection, message, now, routine=routine)
 
     def add(self, connection: Connection, report: Report, now: int, routine: bool = False) -> None:
-        if report != Report(1) and len(message := encode(report)) <= MAX_BYTES:
+        if report == Report(1):
+            return
+        if len(message := encode(report)) <= MAX_BYTES:
             self.spool.add(connection, message, now, routine=routine)
+        else:
+            what = "[network]" if report.network else "a report"
+            log.error("%s cannot go to the centre: it is over %s", what, size_text(MAX_BYTES))
+
+    def add_versions(self, connection: Connection, now: int) -> None:
+        self.add(connection, Report(1, versions=self._brief_versions(connection), time=now), now)
 
     def summarise(self, now: int) -> None:
-        """Spool resource use, probes, local verdicts and any change to the network's settings."""
+        """Spool resource use, probes, and what has changed of verdicts, models and `[network]`."""
         sensor, network = self._sensor, self._sensor.settings.network
         home = prefix_set(network.home_networks)
         packets = sum(link.packets for link in sensor.status.links)
@@ -66,10 +81,22 @@ class Reporter:
             used = resource_history(connection, sensor.origin, self._measured + 1)[:1000]
             self.add(connection, Report(1, resources=tuple(used), probes=probes), now, routine=True)
             if network != self._network:
-                self.add(connection, Report(1, network=network.model_dump_json()), now)
+                self.add(connection, Report(1, network=network.model_dump_json(), time=now), now)
+            if (versions := self._brief_versions(connection)) != self._versions:
+                self.add_versions(connection, now)
             self._add_verdicts(connection, now)
-        self._measured, self._network = used[-1].time if used else self._measured, network
+        self._measured = used[-1].time if used else self._measured
+        self._network, self._versions = network, versions
         self.committed()
+
+    def _brief_versions(self, connection: Connection) -> tuple[Version, ...]:
+        """The one in use and the latest, in the order in which they were made."""
+        known = [version for _, version in find_versions(connection, self._sensor.origin)]
+        kept = sorted(known, key=lambda version: not version.active)[:MOST_VERSIONS]
+        return tuple(
+            replace(one, scores={name: one.scores[name] for name in SCORES if name in one.scores})
+            for one in sorted(kept, key=lambda version: version.number)
+        )
 
     def _add_verdicts(self, connection: Connection, now: int) -> None:
         origin = self._sensor.origin

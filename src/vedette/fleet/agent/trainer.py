@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 class _Progress:
     format: Literal[1]
     parameters: dict[str, float]
-    record: float | None = None  # of the last broadcast that was heard
+    heard: dict[str, float] | None = None  # the last set that was broadcast
     round: int = 0  # the last that was run
 
 
@@ -66,9 +66,9 @@ class Trainer:
                 progress = decode(_Progress, memo)
             else:
                 progress = _Progress(1, {n: self._random.choice(some) for n, some in TUNED.items()})
-            if training.shared and training.record != progress.record:
+            if training.shared and training.shared != progress.heard:
                 chosen = on_broadcast(progress.parameters, training.shared, self._random)
-                progress = replace(progress, parameters=dict(chosen), record=training.record)
+                progress = replace(progress, parameters=dict(chosen), heard=training.shared)
             keep_memo(connection, origin, _MEMO, encode(progress), time.time_ns())
             return progress, bool(find_verdicts(connection, origin, limit=1))
 

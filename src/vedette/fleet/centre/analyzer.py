@@ -13,8 +13,8 @@ from vedette.config import Settings
 from vedette.config.network import NetworkSettings
 from vedette.fleet.centre.digests import Sighting
 from vedette.fleet.centre.home import ANY, FLEET
-from vedette.fleet.centre.intake import NETWORK as NETWORK_MEMO
 from vedette.fleet.centre.merging import Merger
+from vedette.fleet.centre.recording import NETWORK_MEMO
 from vedette.fleet.centre.site_risk import FAINT, NETWORK, Name, SiteRisk, faded
 from vedette.fleet.centre.sweeps import SweepFinder
 from vedette.fleet.reports import Probe, read_network

@@ -1,4 +1,4 @@
-"""Storing what sensors send. Every write can be repeated, and a bad message stops no other."""
+"""Taking in what sensors send. A bad message is refused, and stops no other."""
 
 import logging
 from collections import Counter
@@ -7,28 +7,24 @@ from functools import partial
 from typing import TypeVar
 
 from nats.aio.msg import Msg
-from sqlalchemy import Connection, delete, tuple_
+from sqlalchemy import Connection
 
 from vedette.errors import VedetteError
 from vedette.fleet.centre.digests import Digest, Sighting
 from vedette.fleet.centre.home import name_of
+from vedette.fleet.centre.recording import Reports, record_reports
 from vedette.fleet.codec import MessageError, decode
-from vedette.fleet.reports import Beat, Report, read_report
+from vedette.fleet.reports import Beat, read_report
 from vedette.fleet.subjects import REPORT, sender_of
-from vedette.fleet.verdicts import copy_verdicts
 from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.database import Database, UnavailableError
-from vedette.knowledge.history import record_all_resources, record_statuses
+from vedette.knowledge.history import record_statuses
 from vedette.knowledge.members import Roster, record_vitals
-from vedette.knowledge.memos import find_memo, keep_memo
-from vedette.knowledge.responses import record_all_changes
-from vedette.knowledge.schema import Origin, orders
+from vedette.knowledge.schema import Origin
 from vedette.records.packets import SECOND
 
 Message = TypeVar("Message")
-Reports = list[tuple[Origin, Report]]
 
-NETWORK = "network"  # the memo that holds a sensor's `[network]`
 
 _REFUSALS_A_MINUTE = 10  # that are logged, for each sender
 
@@ -45,8 +41,8 @@ class Intake:
 
     def store_reports(self, messages: Sequence[Msg], now: int) -> tuple[Reports, Digest]:
         read = list(self._read(messages, read_report, now))
-        described: list[str] = []
-        stored = self._store(read, partial(_store_reports, described, now), now)
+        stored = self._store(read, partial(record_reports, now=now), now)
+        described = {origin.site for origin, report in stored if report.network}
         sightings = [
             Sighting.of(origin, event, report.changes.directions.get(event.incident.id))
             for origin, report in stored
@@ -118,22 +114,6 @@ class Intake:
             deed = Deed(now, name_of(origin), "broker", "report", reason, allowed=False)
             with self._database.transaction(write=True) as connection:
                 record_deed(connection, deed)
-
-
-def _store_reports(
-    described: list[str], now: int, connection: Connection, reports: Reports
-) -> None:
-    record_all_changes(connection, [(origin, report.changes) for origin, report in reports], now)
-    samples = [(origin, sample) for origin, report in reports for sample in report.resources]
-    record_all_resources(connection, samples, now)
-    for origin, report in reports:
-        copy_verdicts(connection, origin, report.verdicts, report.withdrawn)
-        for first in range(0, len(report.received), 500):
-            named = tuple_(orders.c.key, orders.c.stored).in_(report.received[first : first + 500])
-            connection.execute(delete(orders).where(origin.owns(orders), named))
-        if report.network and find_memo(connection, origin, NETWORK) != report.network.encode():
-            keep_memo(connection, origin, NETWORK, report.network.encode(), now)
-            described.append(origin.site)
 
 
 def _queued_before(message: Msg, time: int) -> bool:

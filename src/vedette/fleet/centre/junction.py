@@ -144,11 +144,11 @@ class Judgements:
         self._stamps = stamps
 
 
-def after_trial(training: Training, trial: Trial, rule: Rule) -> Training:
+def after_trial(training: Training, origin: Origin, trial: Trial, rule: Rule) -> Training:
     """The same, unless the trial is of this round and beats the record by the paper's rule."""
-    junction = Junction(rule, training.record)
-    if trial.round == training.round and junction.offer(trial.accuracy, trial.parameters):
-        return replace(training, record=trial.accuracy, shared=trial.parameters)
+    eligible = trial.round == training.round and origin != training.last_winner
+    if eligible and Junction(rule, training.record).offer(trial.accuracy, trial.parameters):
+        return replace(training, record=trial.accuracy, shared=trial.parameters, winner=origin)
     return training
 
 

@@ -125,7 +125,7 @@ class Leader:
         if self._roster.trusts(origin):
             with self._database.transaction(write=True) as connection:
                 old = management.current_training(connection)
-                if (new := after_trial(old, trial, self._settings.sharing)) != old:
+                if (new := after_trial(old, origin, trial, self._settings.sharing)) != old:
                     management.keep_training(connection, new, now)
                     log.info("sharing the hyper-parameters of %s", name_of(origin))
 

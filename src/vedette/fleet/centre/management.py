@@ -1,7 +1,6 @@
 """Management: the defence policy, the training schedule, certificates and operators' orders."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from sqlalchemy import Connection, delete, select
 
@@ -59,7 +58,9 @@ def keep_training(connection: Connection, training: Training, now: int) -> None:
 
 
 def call_round(connection: Connection, now: int) -> None:
-    keep_training(connection, replace(current_training(connection), round=now), now)
+    """An accuracy is only its sensor's word, so no record outlasts its round."""
+    last = current_training(connection)
+    keep_training(connection, Training(1, now, shared=last.shared, last_winner=last.winner), now)
 
 
 def round_is_due(training: Training, settings: CentreSettings, now: int) -> bool:
