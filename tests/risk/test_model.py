@@ -93,5 +93,5 @@ def test_subnets_and_areas_are_named_weighed_and_shown_as_text():
     console = Console(width=100)
     with console.capture() as shown:
         console.print(risk_view(picture))
-    assert "192.0.2.0/25 ([red]web )" in shown.get()
+    assert "192.0.2.0/25 ([red]web\ufffd)" in shown.get()
     assert "dmz 89% (weight 2)" in shown.get()
