@@ -1,10 +1,14 @@
 """`watch -`, `scan --state` and the commands that read what they leave."""
 
 import json
+import os
+import shutil
 import signal
 import socket
 import sqlite3
-from contextlib import closing
+import subprocess
+import sys
+from contextlib import closing, suppress
 
 import pytest
 from typer.testing import CliRunner
@@ -16,6 +20,7 @@ from vedette.cli.root import app
 from vedette.errors import VedetteError
 from vedette.knowledge.state import StateFolder
 from vedette.records.recordings import Recording
+from vedette.sensor import storing
 
 
 def run(*words, status=0):
@@ -48,6 +53,8 @@ def scanned(tmp_path_factory):
         (("--attacker", scenes.GUESSER), ["guessing"]),
         (("--since", "2026-01-01 00:04:00 UTC", "--direction", "inbound"), ["syn-flood"]),
         (("--until", "2026-01-01T01:00:30+01:00", "--target", "192.0.2.0/24"), ["port-scan"]),
+        (("--family", "SYN flood", "--severity", "HIGH", "--sensor", "local/local"), ["syn-flood"]),
+        (("--sensor", "elsewhere/local"), []),
         (("--open",), []),
     ],
 )
@@ -79,6 +86,7 @@ def test_risk_shows_its_parts_and_its_history(scanned):
     assert [part["name"] for part in host["parts"]] == ["network-ddos", "brute-force", "scan"]
     assert f"{scenes.SERVER} ([bold]shop)" in run("risk", *scanned)
     values = [change["value"] for change in ask("risk", f"{scenes.SERVER}/32", *scanned)]
+    assert ask("risk", "--sensor", "local/local", *scanned) == ask("risk", *scanned)
     assert values[0] < 0.2 < 0.7 < values[-1] == host["value"]
     assert sum(ask("risk", "--weights")["danger"]["weights"].values()) == pytest.approx(1)
 
@@ -129,3 +137,61 @@ def test_a_sensor_leaves_a_later_releases_folder_untouched(scanned, tmp_path, ve
     done = vedette("watch", "-", "--state", tmp_path, input="")
     assert done.returncode == 1 and "from a later Vedette" in done.stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("command", ["incidents", "risk"])
+def test_an_argument_that_is_not_text_is_not_blamed_on_the_database(scanned, command):
+    with pytest.raises(VedetteError, match="is not UTF-8 text"):
+        run(command, os.fsdecode(b"\xff"), *scanned)
+
+
+@pytest.mark.parametrize("command", ["silences", "verdicts", "scan"])
+def test_an_unreadable_verdict_names_the_database(scanned, tmp_path, command):
+    state = "--state", shutil.copytree(scanned[1], tmp_path / "state")
+    run("verdict", ask("incidents", *state)[0]["id"], "false", *state)
+    with closing(sqlite3.connect(StateFolder(state[1]).database)) as connection:
+        connection.executescript(
+            "UPDATE silences SET behaviour = '{'; UPDATE verdicts SET behaviour = '{'"
+        )
+    captures = [scanned[1].with_name("a.pcap")] * (command == "scan")
+    with pytest.raises(VedetteError, match=r"knowledge\.sqlite is damaged"):
+        run(command, *captures, *state)
+
+
+def test_damaged_windows_and_a_damaged_status_are_named(scanned, tmp_path):
+    folder = StateFolder(shutil.copytree(scanned[1], tmp_path / "state"))
+    for path in folder.windows.glob("flagged/*"):
+        with path.open("r+b") as file:
+            file.write(b"\xff" * 3000)  # the footer stays whole
+    id = ask("incidents", *scanned)[0]["id"]
+    with pytest.raises(VedetteError, match="windows-1 is damaged"):
+        run("verdict", id, "true", "--state", folder.path)
+    folder.status.write_text("{")
+    with pytest.raises(VedetteError, match=r"status-1\.json is damaged"):
+        run("status", "--state", folder.path)
+
+
+def test_an_interrupted_scan_leaves_no_incident_open(scanned, tmp_path, monkeypatch):
+    keep = storing._Store.keep
+
+    def interrupted(store, findings):
+        keep(store, findings)
+        if store.sieve.open:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(storing, "_EVENTS_AT_ONCE", 1)
+    monkeypatch.setattr(storing._Store, "keep", interrupted)
+    run("scan", scanned[1].with_name("a.pcap"), "--state", tmp_path, status=130)
+    assert {found["open"] for found in ask("incidents", "--state", tmp_path)} == {False}
+
+
+def test_a_sensor_stops_when_nothing_reads_its_output(tmp_path):
+    command = [sys.executable, "-m", "vedette", "watch", "-", "--state", tmp_path]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, bufsize=0, **pipes) as sensor:
+        sensor.stdout.close()
+        with suppress(BrokenPipeError):
+            sensor.stdin.write(attacks(0, 1))  # and it stays open
+        assert sensor.wait(120) == 0
+        assert b"standard output" not in sensor.stderr.read()
+    assert {found["open"] for found in ask("incidents", "--state", tmp_path)} == {False}

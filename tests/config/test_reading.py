@@ -1,12 +1,12 @@
 import random
 import re
-import resource
 import tomllib
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from tests.caps import capped
 from vedette.config import Settings, load_settings
 from vedette.config.reading import MAX_FILE_BYTES
 from vedette.config.reference import reference
@@ -40,6 +40,9 @@ def load(tmp_path):
         ('outputs.eve = "~no-such-user/eve"', "nobody's home"),
         ("risk.half_life_minutes = nan", "risk.half_life_minutes"),
         (r'"\u001b[2J" = 1', r"unknown key \x1b[2J"),
+        ('knowledge.database = "sqlite:///x"', "write a URL such as postgresql://"),
+        ('outputs.metrics = "localhost"', "is not HOST:PORT"),
+        ('outputs.metrics = "localhost:9477/metrics"', "is not HOST:PORT"),
         ("[sensor", "not valid TOML"),
         ("[sensor]".encode("utf-16"), "save it as UTF-8"),
     ],
@@ -72,12 +75,8 @@ HUGE = {
 
 @pytest.mark.parametrize("message", HUGE)
 def test_a_huge_file_gets_a_short_refusal_within_caps(vedette, tmp_path, message):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (500 << 20, 500 << 20))
-        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-
     (tmp_path / "c.toml").write_text(HUGE[message])
-    done = vedette("status", "--config", tmp_path / "c.toml", preexec_fn=cap)
+    done = vedette("status", "--config", tmp_path / "c.toml", preexec_fn=capped())
     assert done.returncode == 1 and message in done.stderr and len(done.stderr) < 1000
 
 

@@ -44,3 +44,21 @@ def test_in_a_long_outage_updates_give_way_first_and_losses_are_counted(state, m
         for _ in range(200):
             writer.append(ENTRIES[0])
         assert writer.lost == 200 - (writer.entries - updates) > 0
+
+
+def test_the_cap_holds_across_restarts(state, monkeypatch):
+    monkeypatch.setattr(journal, "MAX_PENDING_BYTES", 20_000)
+    for _ in range(3):
+        with closing(Journal(state)) as writer:
+            for _ in range(50):
+                writer.append(ENTRIES[0])
+    assert len(state.journal.read_bytes().rstrip(b"\0")) < 22_000
+
+
+def test_news_is_synced_before_it_can_be_announced(state, monkeypatch):
+    synced = []
+    monkeypatch.setattr(journal.os, "fsync", lambda _: synced.append(read_journal(state)))
+    with closing(Journal(state)) as writer:
+        writer.append(ENTRIES[0])
+        writer.append(Changes((event(incident(), Phase.UPDATE),)))
+    assert synced == [[ENTRIES[0]]]

@@ -14,6 +14,7 @@ from vedette.errors import VedetteError
 from vedette.knowledge.database import Database
 from vedette.knowledge.incidents import Query, find_incidents, record_events
 from vedette.knowledge.schema import Origin
+from vedette.knowledge.state import StateFolder
 from vedette.records.health import Status
 
 
@@ -72,6 +73,7 @@ def contents(folder):
         (lambda f: overwrite(f, f.database.stat().st_size - 8192, bytes(8192)), "is damaged"),
         (foreign, "another program"),
         (pipe, "not a plain file"),
+        (lambda f: f.windows.touch(), "not a folder"),
         (lambda f: f.path.chmod(0o777), "anyone could"),
     ],
 )
@@ -114,3 +116,10 @@ def test_a_folder_has_one_writer(state):
         with pytest.raises(VedetteError, match="another vedette"), state.held():
             pass
     assert not state.in_use()
+
+
+def test_a_file_of_the_users_is_not_taken_for_the_reserve(tmp_path):
+    (tmp_path / "reserve").write_text("mine")
+    with pytest.raises(VedetteError, match="reserve is not Vedette's"):
+        writing(StateFolder(tmp_path))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

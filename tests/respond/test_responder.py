@@ -157,3 +157,13 @@ def test_a_restart_puts_back_what_the_kernel_lost_and_removes_what_is_unknown():
     firewall.held = {"stranger": (1, 1)}
     Responder(settings(), lambda: ROUTER, firewall).restore([block], T0 + 5 * SECOND)
     assert list(firewall.held) == [block.id]
+
+
+def test_a_block_from_a_piped_capture_is_never_enforced_by_a_later_run():
+    piped, firewall = Responder(settings(), lambda: ROUTER, piped=True), Firewall()
+    piped.consider([event(incident())], T0)
+    later = Responder(settings(), lambda: ROUTER, firewall)
+    later.restore(piped.active.values(), T0 + SECOND)
+    assert (firewall.held, actions(later)) == ({}, [Action.LIFT])
+    later.consider([event(incident(start=T0 + 2 * SECOND))], T0 + 3 * SECOND)
+    assert [(block.enforced, block.offence) for block in later.active.values()] == [(True, 1)]

@@ -65,6 +65,15 @@ def test_a_flood_is_blocked_through_a_crash_until_it_is_lifted(lab, tmp_path):
     assert lab.reaches(ATTACKER, SERVER)
 
 
+def test_a_block_in_another_table_is_seen_and_lifted_without_the_settings(lab, tmp_path):
+    watch = lab.watch(tmp_path, "--enforce", config=f'{HOME}[response]\ntable = "vedette_b"')
+    assert result(flood(lab, ATTACKER, SERVER))["failed"]
+    watch.stop()
+    assert [block["state"] for block in watch.ask("blocks")] == ["enforced"]
+    lab.vedette("unblock", "--all", "--state", watch.state)
+    assert lab.reaches(ATTACKER, SERVER)
+
+
 def test_live_traffic_and_its_capture_give_the_same_incidents(lab, tmp_path, vedette):
     watch, capture = lab.watch(tmp_path), tmp_path / "same.pcap"
     tcpdump = lab.tcpdump(capture)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from vedette.cli.service import start_logging, tell_systemd
 from vedette.config import load_settings
-from vedette.errors import RefusedError, VedetteError, explain
+from vedette.errors import VedetteError, explain
 from vedette.outputs.listings import notice_line
 from vedette.records.incidents import Phase
 from vedette.records.responses import Notice
@@ -57,7 +57,9 @@ def run_sensor(sensor: Sensor, config: Path | None) -> None:
     )
 
 
-def terminal_sink(as_eve: Callable[[Notice], str] | None) -> Callable[[Notice], None]:
+def terminal_sink(
+    as_eve: Callable[[Notice], str] | None, on_closed_pipe: Callable[[], None]
+) -> Callable[[Notice], None]:
     """People are shown an update only when the kind of attack or the response has changed."""
     shown: dict[str, object] = {}
 
@@ -70,7 +72,7 @@ def terminal_sink(as_eve: Callable[[Notice], str] | None) -> Callable[[Notice], 
                 while data:  # unbuffered, so that a stuck reader cannot hold up the exit
                     data = data[os.write(1, data) :]
             except BrokenPipeError:
-                raise RefusedError("nothing reads it any more") from None
+                on_closed_pipe()
         shown[incident.id] = headline
         if phase is Phase.END:
             del shown[incident.id]

@@ -14,7 +14,6 @@ from vedette.knowledge.history import resources_for
 from vedette.knowledge.incidents import Query, StoredIncident, find_incidents, timeline
 from vedette.knowledge.responses import find_blocks, responses_to
 from vedette.knowledge.state import StateFolder
-from vedette.knowledge.windows import window_rows
 from vedette.outputs import listings
 from vedette.outputs.terminal import incident_view
 from vedette.records.wording import counted, size_text, time_text
@@ -47,6 +46,8 @@ def one_incident(connection: Connection, query: Query) -> StoredIncident:
 def show_incident(
     connection: Connection, folder: StateFolder, query: Query, *, in_json: bool
 ) -> None:
+    from vedette.knowledge.windows import window_rows
+
     stored = one_incident(connection, query)
     incident = stored.incident
     moments = timeline(connection, stored.key)

@@ -1,9 +1,16 @@
 """Arguments and options that several commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+
+def home_path(given: str | Path) -> Path:
+    """A shell leaves the ~ alone in --state=~/x. Like one, leave that of an unknown user."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111
+
 
 Captures = Annotated[
     list[Path],
@@ -16,7 +23,10 @@ Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A
 Force = Annotated[bool, typer.Option("--force", help="Replace an output that already exists.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 State = Annotated[
-    Path | None, typer.Option("--state", metavar="DIR", help="The folder of the knowledge base.")
+    Path | None,
+    typer.Option(
+        "--state", metavar="DIR", parser=home_path, help="The folder of the knowledge base."
+    ),
 ]
 ModelFolder = Annotated[
     Path | None, typer.Option("--model", metavar="DIR", help="A model made by `vedette train`.")

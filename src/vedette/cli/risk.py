@@ -11,7 +11,6 @@ from rich.text import Text
 from sqlalchemy import Connection
 
 from vedette.cli.printing import print_json, print_views
-from vedette.config import Settings
 from vedette.config.network import parse_prefix
 from vedette.errors import VedetteError
 from vedette.knowledge.history import risk_changes, statuses
@@ -24,8 +23,7 @@ from vedette.outputs.risk import made_of, risk_view
 from vedette.records.health import Status
 from vedette.records.times import SECOND
 from vedette.records.wording import counted, time_text
-from vedette.risk import RiskModel, Score
-from vedette.risk.ahp import MAX_CONSISTENCY_RATIO
+from vedette.risk import Score
 from vedette.risk.scores import band_of, picture_of
 
 _BAR = 20
@@ -37,13 +35,13 @@ def show_standings(
 ) -> None:
     by_origin: dict[Origin, list[Score]] = defaultdict(list)
     for origin, score in find_standings(connection):
-        if sensor in (None, origin.sensor):
+        if sensor in (None, origin.sensor, f"{origin.site}/{origin.sensor}"):
             by_origin[origin].append(score)
     if not by_origin:
         raise VedetteError("no risk is stored" + f" for the sensor {sensor}" * bool(sensor))
     heard = statuses(connection)
     if own := folder.read_status():
-        heard[Origin(own.site, own.sensor)] = own
+        heard[Origin.of(own)] = own
     members = [origin for origin, one in find_members(connection).items() if not one.revoked]
     records, views = [], list[RenderableType]()
     for origin, scores in by_origin.items():
@@ -105,18 +103,3 @@ def show_history(
         print(f"No risk is recorded for {name}{' in that time' * bool(since)}.")
     if len(found) > limit:
         print(f"There are earlier changes than these {limit:,}: raise --limit.", file=sys.stderr)
-
-
-def show_weights(settings: Settings, *, in_json: bool) -> None:
-    model = RiskModel(settings)
-    tables = {"danger": model.danger, "importance": model.importance}
-    if in_json:
-        print_json(tables)
-        return
-    views = []
-    for key, priorities in tables.items():
-        ranked = sorted(priorities.weights.items(), key=lambda item: -item[1])
-        rows = [(name, f"{weight:.3f}") for name, weight in ranked]
-        ratio = f"{priorities.consistency_ratio:.3f} (at most {MAX_CONSISTENCY_RATIO:.2f})"
-        views.append(grid([*rows, ("consistency ratio", ratio)], f"risk.{key}", "Weight"))
-    print_views(*views)

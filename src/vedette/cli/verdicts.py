@@ -16,7 +16,6 @@ from vedette.errors import VedetteError
 from vedette.knowledge import silences, verdicts
 from vedette.knowledge.database import Database
 from vedette.knowledge.incidents import Query
-from vedette.knowledge.lessons import gather_lessons
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.state import StateFolder
 from vedette.outputs.listings import grid
@@ -88,6 +87,8 @@ def _gather(
     settings: Settings, folder: StateFolder, database: Database, origin: Origin, key: int
 ) -> int | None:
     """Another sensor's windows are in its own folder, so it copies them itself."""
+    from vedette.knowledge.lessons import gather_lessons
+
     if origin != own_origin(settings, folder):
         return None
     count = gather_lessons(database, folder, origin, time.time_ns()).get(key, 0)

@@ -1,10 +1,11 @@
 """Settings of the knowledge base."""
 
 import os
+import re
 from pathlib import Path
 
 from platformdirs import user_state_path
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator
 
 from vedette.config.section import Section
 
@@ -41,7 +42,14 @@ class KnowledgeSettings(Section):
         "all kept.",
     )
 
+    @field_validator("database")
+    @classmethod
+    def _database(cls, value: SecretStr | None) -> SecretStr | None:
+        if value is None or re.match(r"postgres(ql)?(\+\w+)?://", value.get_secret_value()):
+            return value
+        raise ValueError("write a URL such as postgresql://USER@HOST/NAME")
+
     def folder(self, given: Path | None = None) -> Path:
         if chosen := given or self.state:
-            return chosen.expanduser()
+            return chosen
         return Path("/var/lib/vedette") if os.geteuid() == 0 else user_state_path("vedette")

@@ -25,6 +25,7 @@ from vedette.config.knowledge import KnowledgeSettings
 from vedette.errors import VedetteError
 from vedette.knowledge.schema import MIGRATIONS, REVISION
 from vedette.knowledge.state import StateFolder, open_private
+from vedette.records.wording import printable
 
 _MIGRATION_LOCK = 0x76656465
 _MIGRATING = threading.Lock()  # Alembic keeps its connection in globals
@@ -43,6 +44,8 @@ def decoding() -> Iterator[None]:
     """Around code that makes objects of stored text."""
     try:
         yield
+    except UnicodeEncodeError:  # what was asked for, not what is stored
+        raise
     except (ValueError, KeyError, TypeError) as error:
         raise UnreadableRowError from error
 
@@ -132,6 +135,8 @@ class Database:
                 raise _damaged(self.engine.url.database, cause) from error
             kind = UnavailableError if passing else VedetteError
             raise kind(f"cannot use the database {self.engine.url.database}: {cause}") from error
+        except UnicodeEncodeError as error:
+            raise VedetteError(f"{printable(error.object)!r} is not UTF-8 text") from error
         except UnreadableRowError as error:
             raise _damaged(self.engine.url.database, "a row cannot be read") from error
 

@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 from sqlalchemy import Connection, Double, Text, UniqueConstraint, func, select
 
-from vedette.knowledge.database import upsert
+from vedette.knowledge.bulk import replace_rows
+from vedette.knowledge.database import decoding
 from vedette.knowledge.schema import Origin, origin_table, required
 from vedette.knowledge.verdicts import verdicts
 from vedette.records.detectors import Record, share_right
@@ -25,13 +26,11 @@ detectors = origin_table(
 def keep_records(
     connection: Connection, origin: Origin, records: Mapping[Family, Record], now: int
 ) -> None:
-    for family, record in records.items():
-        row = origin.row(now, family=family.value, **asdict(record))
-        statement = upsert(connection, detectors).values(row)
-        same = ["family", "site", "sensor"]
-        connection.execute(statement.on_conflict_do_update(index_elements=same, set_=row))
+    rows = [origin.row(now, family=family.value, **asdict(one)) for family, one in records.items()]
+    replace_rows(connection, detectors, rows)
 
 
+@decoding()
 def find_records(connection: Connection, origin: Origin) -> dict[Family, Record]:
     statement = select(detectors).where(origin.owns(detectors))
     return {family: Record() for family in DETECTED_FAMILIES} | {

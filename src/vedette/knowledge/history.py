@@ -7,7 +7,7 @@ from sqlalchemy import Connection, select
 
 from vedette.knowledge.bulk import add_rows, replace_rows
 from vedette.knowledge.database import decoding
-from vedette.knowledge.schema import Origin, resources, risk, sensors
+from vedette.knowledge.schema import Origin, resources, risk, sensor_named, sensors
 from vedette.knowledge.standings import keep_standings, part_rows, parts_in
 from vedette.knowledge.state import status_codec
 from vedette.records.health import Resources, Status
@@ -59,7 +59,7 @@ def risk_changes(
         risk.c.time >= since,
     )
     if sensor:
-        statement = statement.where(risk.c.sensor == sensor)
+        statement = statement.where(sensor_named(risk, sensor))
     return [
         RiskChange(Origin(r.site, r.sensor), Level(r.level), r.time, r.value, parts_in(r))
         for r in connection.execute(statement.order_by(risk.c.time.desc()).limit(limit))

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, select, tup
 
 from vedette.knowledge.bulk import add_rows, replace_rows
 from vedette.knowledge.database import decoding
-from vedette.knowledge.schema import Origin, incident_hosts, incidents, timelines
+from vedette.knowledge.schema import Origin, incident_hosts, incidents, sensor_named, timelines
 from vedette.records.addresses import Direction, Network
 from vedette.records.incidents import Incident, IncidentEvent, Phase
 from vedette.records.taxonomy import Family
@@ -30,6 +30,10 @@ class StoredIncident:
     direction: Direction | None
     updated: int
     incident: Incident
+
+    def ended(self) -> IncidentEvent:
+        """The event that ends it as it was last stored."""
+        return IncidentEvent(Phase.END, self.updated, self.incident)
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,11 +185,10 @@ def timeline(connection: Connection, key: int) -> list[Moment]:
 
 def conditions_of(query: Query) -> list[ColumnElement[bool]]:
     column = incidents.c
-    if query.sensor and "/" in query.sensor:
-        site, _, sensor = query.sensor.partition("/")
-        query = replace(query, site=site, sensor=sensor)
-    exact = ("site", "sensor", "family", "subtype", "open", "direction")
+    exact = ("site", "family", "subtype", "open", "direction")
     conditions = [column[n] == v for n in exact if (v := getattr(query, n)) is not None]
+    if query.sensor is not None:
+        conditions.append(sensor_named(incidents, query.sensor))
     if query.id is not None:
         conditions += [column.id >= query.id, column.id < query.id + "g"]
     if query.severity is not None:

@@ -44,7 +44,7 @@ def _codec() -> TypeAdapter[Changes]:
 
 
 def read_journal(folder: StateFolder) -> list[Changes]:
-    return _parse(_contents(folder))
+    return [changes for changes, _ in _parse(_contents(folder))]
 
 
 def _contents(folder: StateFolder) -> bytes:
@@ -54,11 +54,12 @@ def _contents(folder: StateFolder) -> bytes:
         return b""
 
 
-def _parse(contents: bytes) -> list[Changes]:
+def _parse(contents: bytes) -> list[tuple[Changes, int]]:
+    """Each entry with its size in bytes."""
     entries = []
     for line in contents.split(b"\n"):
         with suppress(ValidationError):  # torn by a crash, so never announced
-            entries.append(_codec().validate_json(line))
+            entries.append((_codec().validate_json(line), len(line)))
     return entries
 
 
@@ -69,9 +70,9 @@ class Journal:
         self.lost = 0  # changes that found the queue full
         self._folder = folder
         contents = _contents(folder)
-        self._pending, self._end = deque((entry, 0) for entry in _parse(contents)), len(contents)
+        self._pending, self._end = deque(_parse(contents)), len(contents)
         self.inherited = len(self._pending)  # the entries that an earlier run left
-        self._size = 0  # the bytes of this run's pending entries
+        self._size = sum(size for _, size in self._pending)
         self._lock = threading.Lock()
         self._file = open_private(folder.journal, os.O_WRONLY)
         with suppress(OSError):
@@ -83,7 +84,10 @@ class Journal:
         return len(self._pending)
 
     def append(self, changes: Changes) -> None:
-        """Queue changes. If the disk refuses them even with the reserve, they wait in memory."""
+        """Queue changes, and return once all but routine ones would outlast a power cut.
+
+        If the disk refuses them even with the reserve, they wait in memory.
+        """
         if not changes or (changes.routine and self._size > MAX_PENDING_BYTES // 10):
             return
         if self._size > MAX_PENDING_BYTES:
@@ -98,6 +102,9 @@ class Journal:
                 return
             while not self._write(line) and self._folder.spend_reserve():
                 pass
+        if not changes.routine:
+            with suppress(OSError):
+                os.fsync(self._file)
 
     def peek(self, limit: int = 200) -> list[Changes]:
         with self._lock:

@@ -23,12 +23,13 @@ from sqlalchemy import (
     update,
 )
 
-from vedette.knowledge.database import Database
+from vedette.knowledge.database import Database, decoding
 from vedette.knowledge.incidents import Query, find_incidents
 from vedette.knowledge.schema import Origin, metadata, required
 from vedette.knowledge.state import StateFolder
 from vedette.knowledge.verdicts import verdict_of, verdicts
-from vedette.knowledge.windows import BENIGN, FLAGGED, read_windows
+from vedette.knowledge.windows import BENIGN, FLAGGED, naming_damage, read_windows
+from vedette.records.addresses import usual_subnet
 from vedette.records.packets import address_halves
 from vedette.records.taxonomy import Family
 from vedette.records.times import SECOND
@@ -63,8 +64,9 @@ def gather_lessons(
     unsettled = verdicts.c.gathered.is_(None) | (verdicts.c.gathered < verdicts.c.stored + SETTLING)
     with database.transaction() as connection:
         rows = connection.execute(select(verdicts).where(origin.owns(verdicts), unsettled)).all()
+        found = list(map(verdict_of, rows))
     counts = {}
-    for verdict in map(verdict_of, rows):
+    for verdict in found:
         with database.transaction() as connection:
             rivals = _rivals(connection, origin, verdict)
         names, features = windows_behind(folder, verdict, rivals)
@@ -79,6 +81,7 @@ def gather_lessons(
     return counts
 
 
+@decoding()
 def find_lessons(connection: Connection, site: str, columns: Sequence[str]) -> list[Lesson]:
     """The oldest first. Those stored by a release that lacked one of the columns are left out."""
     statement = select(verdicts, lessons.c.names, lessons.c.features).join_from(verdicts, lessons)
@@ -128,20 +131,18 @@ def windows_behind(
         about &= source if behaviour.sources else any_source
         about &= target if behaviour.targets else True
     else:
-        subnet = _among("dst", [*map(_subnet, behaviour.targets)]) & any_source
+        subnets = [str(usual_subnet(host)[0]) for host in behaviour.targets]
+        subnet = _among("dst", subnets) & any_source
         about = (source | any_source) & (target | any_target) | subnet
         about &= ~pl.col("verdict").is_in([family.value for family in rivals])
         about &= number.is_between(min(behaviour.numbers), max(behaviour.numbers))
         about |= number.is_in(behaviour.numbers)
-    found = frame.filter(about).sort("traffic_number").select(r"^feature\..*$").collect()
+    with naming_damage(folder.windows):
+        found = frame.filter(about).sort("traffic_number").select(r"^feature\..*$").collect()
     found = found.select(column for column in found if not column.null_count())
     spread = np.linspace(0, len(found) - 1, min(len(found), MOST_WINDOWS)).astype(int)
     names = [name.removeprefix("feature.") for name in found.columns]
     return names, np.ascontiguousarray(found[spread].to_numpy(), "<f4")
-
-
-def _subnet(address: str) -> str:
-    return str(ip_network((address, 64 if ":" in address else 24), strict=False)[0])
 
 
 def _among(end: str, addresses: Sequence[str]) -> "pl.Expr":

@@ -1,14 +1,13 @@
 """A folder's memory of its limits, so that a run without its settings deletes nothing more."""
 
-import os
 from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
 
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.errors import VedetteError
-from vedette.files import whole_file
-from vedette.knowledge.state import StateFolder, open_private
+from vedette.files import private_file
+from vedette.knowledge.state import StateFolder
 
 _KEYS = ("max_megabytes", "bulk_days", "history_days", "incident_days")
 _ARCHIVED = "archive"
@@ -35,12 +34,7 @@ def limits_of(folder: StateFolder, settings: KnowledgeSettings) -> tuple[Knowled
     now = {key: getattr(settings, key) for key in _KEYS}
     now[_ARCHIVED] = float(bool(settings.archive or known.get(_ARCHIVED)))
     if now != known:
-        with (
-            suppress(OSError),  # a full disk must not stop a sensor
-            whole_file(folder.limits) as scratch,
-            os.fdopen(open_private(scratch, os.O_WRONLY), "wb") as out,
-        ):
+        # A full disk must not stop a sensor.
+        with suppress(OSError), private_file(folder.limits) as out:
             out.write(codec.dump_json(now))
-            out.flush()
-            os.fsync(out.fileno())
     return settings, bool(settings.archive) or not now[_ARCHIVED]

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +10,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, RowMapping, Table, delete, select
 
 from vedette.config.knowledge import KnowledgeSettings
-from vedette.files import whole_file
+from vedette.files import private_file
 from vedette.knowledge import schema
 from vedette.knowledge.database import Database
 from vedette.knowledge.journal import JOURNAL_BYTES
 from vedette.knowledge.limits import limits_of
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.silences import silenced
-from vedette.knowledge.state import RESERVE_BYTES, StateFolder, open_private
+from vedette.knowledge.state import RESERVE_BYTES, StateFolder
 from vedette.knowledge.windows import WindowFile, window_files
 from vedette.records.times import DAY
 
@@ -142,18 +141,12 @@ def _shelf(archive: Path, name: str) -> Path:
 
 def _archive_file(file: WindowFile, archive: Path) -> None:
     shelf = _shelf(archive, f"{file.path.parents[1].name}-{file.path.parent.name}")
-    with whole_file(shelf / file.path.name) as scratch:
-        os.close(open_private(scratch, os.O_WRONLY))
-        shutil.copyfile(file.path, scratch)
+    with file.path.open("rb") as source, private_file(shelf / file.path.name) as copy:
+        shutil.copyfileobj(source, copy)
 
 
 def _archive_rows(table: Table, rows: Sequence[RowMapping], archive: Path) -> None:
     name = f"{rows[0]['stored']}-{rows[0]['key']}.jsonl.gz"
     lines = "".join(json.dumps(dict(row)) + "\n" for row in rows)
-    with (
-        whole_file(_shelf(archive, f"{table.name}-{schema.REVISION}") / name) as scratch,
-        os.fdopen(open_private(scratch, os.O_WRONLY), "wb") as file,
-    ):
+    with private_file(_shelf(archive, f"{table.name}-{schema.REVISION}") / name) as file:
         file.write(gzip.compress(lines.encode()))
-        file.flush()
-        os.fsync(file.fileno())

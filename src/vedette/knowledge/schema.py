@@ -65,6 +65,12 @@ ANY = "*"  # in place of a site or a sensor: what a fleet's centre made of them 
 FLEET = Origin(ANY, ANY)
 
 
+def sensor_named(table: Table, name: str) -> ColumnElement[bool]:
+    """The rows of a sensor that a user gave as NAME or as SITE/NAME."""
+    site, _, sensor = name.rpartition("/")
+    return Origin(site, sensor).owns(table) if site else table.c.sensor == sensor
+
+
 def required(kind: Any, *names: str) -> list[Column[Any]]:
     return [Column(name, kind, nullable=False) for name in names]
 

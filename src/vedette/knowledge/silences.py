@@ -23,7 +23,8 @@ from sqlalchemy import (
 
 from vedette.config.learning import LearningSettings
 from vedette.errors import VedetteError
-from vedette.knowledge.database import upsert
+from vedette.knowledge.bulk import replace_rows
+from vedette.knowledge.database import decoding
 from vedette.knowledge.schema import Origin, origin_table, required
 from vedette.records.times import DAY
 from vedette.records.verdicts import Behaviour, Match, Silence
@@ -73,6 +74,7 @@ def begin_silence(
     return find_silences(connection, key=key)[0]
 
 
+@decoding()
 def find_silences(
     connection: Connection,
     *,
@@ -129,13 +131,7 @@ def end_silence(connection: Connection, key: int, ending: str, reason: str) -> N
 def record_matches(
     connection: Connection, origin: Origin, matches: Iterable[Match], now: int
 ) -> None:
-    if rows := [origin.row(now, **asdict(match)) for match in matches]:
-        statement = upsert(connection, silenced)
-        statement = statement.on_conflict_do_update(
-            index_elements=["silence", "incident", "sensor"],
-            set_={name: statement.excluded[name] for name in rows[0]},
-        )
-        connection.execute(statement, rows)
+    replace_rows(connection, silenced, [origin.row(now, **asdict(match)) for match in matches])
 
 
 def find_matches(connection: Connection, silence: int, limit: int = 100) -> list[Match]:

@@ -38,14 +38,14 @@ class StateFolder:
         self.windows = path / "windows-1"
         self.limits = path / "limits-1.json"
         self._lock = path / "lock"
-        self._status = path / "status-1.json"
+        self.status = path / "status-1.json"
         self._reserve = path / "reserve"
         self._files = (
             self.database,
             self.journal,
             self.limits,
             self._lock,
-            self._status,
+            self.status,
             self._reserve,
         )
 
@@ -58,6 +58,8 @@ class StateFolder:
         for path in self.path.iterdir():
             if path in self._files and not path.is_file() and os.path.lexists(path):
                 raise VedetteError(f"the state folder is damaged: {path} is not a plain file")
+            if path == self.windows and not path.is_dir():
+                raise VedetteError(f"the state folder is damaged: {path} is not a folder")
             if _VERSIONED.fullmatch(path.name) and path not in (*self._files, self.windows):
                 raise VedetteError(f"{path} is from a later Vedette, so this one cannot use it")
 
@@ -80,6 +82,11 @@ class StateFolder:
                 f"anyone could plant blocks in the state folder {self.path}: name a folder of its "
                 "own, or run chmod 700 on it"
             )
+        elif self._reserve.exists() and not (self.database.exists() or self._lock.exists()):
+            raise VedetteError(
+                f"{self._reserve} is not Vedette's, and would be overwritten: name a state folder "
+                "of its own"
+            )
         with os.fdopen(open_private(self._lock, os.O_RDWR)) as lock:
             deadline = time.monotonic() + 0.5  # `in_use` holds the lock for an instant
             while not _try_lock(lock.fileno(), fcntl.LOCK_EX):
@@ -97,7 +104,7 @@ class StateFolder:
 
     def write_status(self, status: Status) -> None:
         """Overwrite in place, which still works when the disk is full."""
-        with os.fdopen(open_private(self._status, os.O_RDWR), "r+b") as file:
+        with os.fdopen(open_private(self.status, os.O_RDWR), "r+b") as file:
             if _try_lock(file.fileno(), fcntl.LOCK_EX):
                 size = max(os.fstat(file.fileno()).st_size, _STATUS_BYTES)
                 file.write(status_codec().dump_json(status).ljust(size))
@@ -105,7 +112,7 @@ class StateFolder:
     def read_status(self) -> Status | None:
         self.check()
         try:
-            with self._status.open("rb") as file:
+            with self.status.open("rb") as file:
                 for _ in range(100):
                     if _try_lock(file.fileno(), fcntl.LOCK_SH):
                         break

@@ -9,7 +9,7 @@ from enum import StrEnum
 from sqlalchemy import BigInteger, Column, Connection, Table, Text, UniqueConstraint, delete, select
 
 from vedette.errors import VedetteError
-from vedette.knowledge.database import upsert
+from vedette.knowledge.database import decoding, upsert
 from vedette.knowledge.schema import metadata, required
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,62}")
@@ -72,6 +72,7 @@ def remove_user(connection: Connection, name: str) -> None:
         raise VedetteError(f"there is no user {name!r}")
 
 
+@decoding()
 def find_users(connection: Connection, *, digest: str | None = None) -> list[User]:
     statement = select(users).order_by(users.c.name)
     if digest is not None:

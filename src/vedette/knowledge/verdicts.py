@@ -21,6 +21,7 @@ from sqlalchemy import (
 
 from vedette.config.learning import LearningSettings
 from vedette.errors import VedetteError
+from vedette.knowledge.database import decoding
 from vedette.knowledge.incidents import StoredIncident, timeline
 from vedette.knowledge.responses import find_blocks, order_lift
 from vedette.knowledge.schema import Origin, incidents, origin_table, required
@@ -145,6 +146,7 @@ def verdicts_on(connection: Connection, keys: Iterable[int]) -> dict[int, Verdic
     return {row.judged: verdict_of(row) for row in connection.execute(statement)}
 
 
+@decoding()
 def verdict_of(row: Row[Any]) -> Verdict:
     alerted, family = (Family(name) if name else None for name in (row.alerted, row.family))
     return Verdict(

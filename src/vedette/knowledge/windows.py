@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.errors import VedetteError
-from vedette.files import whole_file
-from vedette.knowledge.state import StateFolder, open_private
+from vedette.files import private_file
+from vedette.knowledge.state import StateFolder
 from vedette.records.judgements import Judgements
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
 from vedette.records.times import SECOND
@@ -107,15 +107,12 @@ def write_windows(folder: StateFolder, batches: Sequence[Judgements], now: int) 
         (folder.windows / shelf).mkdir(mode=0o700, exist_ok=True)
         numbers = rows["traffic_number"].to_numpy()
         path = folder.windows / shelf / f"{numbers.min()}-{numbers.max()}.parquet"
-        with whole_file(path) as scratch:
-            with os.fdopen(open_private(scratch, os.O_WRONLY), "wb") as file:
-                try:
-                    rows.write_parquet(file)
-                except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
-                    raise OSError(str(error)) from error
-                file.flush()
-                os.fsync(file.fileno())
-            os.utime(scratch, ns=(now, now))
+        with private_file(path) as file:
+            try:
+                rows.write_parquet(file)
+            except pl.exceptions.ComputeError as error:  # how Polars reports a full disk
+                raise OSError(str(error)) from error
+        os.utime(path, ns=(now, now))
         written += path.stat().st_size
     return written
 
@@ -158,7 +155,7 @@ def read_windows(
     frames = []
     for file in window_files(folder, shelves):
         if numbers is None or any(file.first <= number <= file.last for number in numbers):
-            with _reading(file.path), suppress(FileNotFoundError):  # it has just aged out
+            with naming_damage(file.path), suppress(FileNotFoundError):  # it has just aged out
                 scan = pl.scan_parquet(file.path, glob=False)
                 scan.collect_schema()
                 frames.append(scan)
@@ -170,13 +167,14 @@ def read_windows(
 
 def window_rows(folder: StateFolder, numbers: Sequence[int]) -> list[dict[str, Any]]:
     """Those of an incident's windows that are stored. A detector that did not run gives None."""
-    with _reading(folder.windows / FLAGGED):
+    with naming_damage(folder.windows / FLAGGED):
         frame = read_windows(folder, numbers, [FLAGGED]).fill_nan(None)
         return frame.sort("traffic_number").collect().to_dicts()
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def naming_damage(path: Path) -> Iterator[None]:
+    """Around code that reads windows from this file or folder."""
     import polars as pl
 
     try:

@@ -6,8 +6,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from vedette.outputs.listings import grid
 from vedette.records.wording import printable
 from vedette.risk import Level, Part, RiskPicture, Score
+from vedette.risk.ahp import MAX_CONSISTENCY_RATIO, Priorities
 
 _STYLES = {"critical": "bold red", "high": "red", "moderate": "yellow", "low": "", "none": "dim"}
 _PARTS_SHOWN = 3
@@ -63,3 +65,10 @@ def made_of(level: Level, parts: Sequence[Part]) -> str:
     if (rest := sum(part.share for part in parts[:_PARTS_SHOWN])) < 0.995 and texts:
         texts.append(f"others {1 - rest:.0%}")
     return ", ".join(texts) or "no incidents"
+
+
+def weights_view(key: str, priorities: Priorities) -> RenderableType:
+    ranked = sorted(priorities.weights.items(), key=lambda item: -item[1])
+    rows = [(name, f"{weight:.3f}") for name, weight in ranked]
+    ratio = f"{priorities.consistency_ratio:.3f} (at most {MAX_CONSISTENCY_RATIO:.2f})"
+    return grid([*rows, ("consistency ratio", ratio)], f"risk.{key}", "Weight")

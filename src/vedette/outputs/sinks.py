@@ -49,7 +49,7 @@ def open_line_sinks(settings: Settings, eve: Path | None, stack: ExitStack) -> d
     outputs = settings.outputs
     sinks: dict[str, LineSink] = {}
     if path := eve or outputs.eve:
-        file = stack.enter_context(closing(LogFile(path.expanduser())))
+        file = stack.enter_context(closing(LogFile(path)))
         sinks["eve"] = lambda line, _: file.write(line)
     if outputs.syslog:
         sinks["syslog"] = stack.enter_context(closing(Syslog(outputs.syslog))).send

@@ -62,12 +62,14 @@ def incident_view(incident: Incident) -> RenderableType:
 def _sources(incident: Incident) -> str:
     """Name hosts by their standing, so that a forged address never reads as the culprit."""
     unlisted = incident.attacker_count - len(incident.attackers)
-    groups = []
-    for standing, meaning in _STANDINGS.items():
-        hosts = [one.address for one in incident.attackers if one.standing is standing]
-        if hosts:
-            count = len(hosts) + unlisted * (standing is not Standing.PROVEN)
-            groups.append(f"{_some(hosts, count)} ({meaning})")
+    groups: list[str] = []
+    for standing, meaning in reversed(_STANDINGS.items()):
+        if hosts := [one.address for one in incident.attackers if one.standing is standing]:
+            more = 0 if standing is Standing.PROVEN else unlisted
+            unlisted -= more
+            groups.insert(0, f"{_some(hosts, len(hosts) + more)} ({meaning})")
+    if unlisted > 0:
+        groups.append(f"{unlisted:,} more are not listed")
     return "; ".join(groups)
 
 

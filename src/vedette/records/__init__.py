@@ -1,1 +1,1 @@
-"""The words that every other package shares: plain data, with no behaviour and no I/O."""
+"""The words that every other package shares: plain data and small pure functions, with no I/O."""

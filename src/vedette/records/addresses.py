@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from ipaddress import IPv4Network, IPv6Network, ip_address
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import Generic, TypeAlias, TypeVar
 
-from vedette.records.incidents import Incident
+from vedette.records.incidents import Incident, IncidentEvent
 
 Network: TypeAlias = IPv4Network | IPv6Network
 Value = TypeVar("Value")
@@ -57,3 +57,13 @@ def direction_of(incident: Incident, home: PrefixMap[bool]) -> Direction | None:
     if incident.targets[0] in home:
         return Direction.INTERNAL if from_home else Direction.INBOUND
     return Direction.OUTBOUND if from_home else Direction.EXTERNAL
+
+
+def directions_of(events: Iterable[IncidentEvent], home: PrefixMap[bool]) -> dict[str, Direction]:
+    """By incident id."""
+    return {e.incident.id: way for e in events if (way := direction_of(e.incident, home))}
+
+
+def usual_subnet(address: str) -> Network:
+    """The /24 or /64 around an address."""
+    return ip_network((address, 64 if ":" in address else 24), strict=False)

@@ -19,6 +19,7 @@ POLICY = "policy"  # the actor, when it is not a person
 _MAX_REMEMBERED = 100_000
 _RENEW_WITHIN = 12 * SECOND  # two updates of an incident
 _NOT_ENFORCING = "the sensor runs without --enforce"
+_PIPED = "it was decided from a piped capture"
 _OFF_PATH = "traffic to the target does not pass through this host"
 
 
@@ -51,7 +52,12 @@ class Responder:
     """Decides blocks, and enforces them if it has a firewall. One thread uses it."""
 
     def __init__(
-        self, settings: Settings, inspect: Callable[[], Host], firewall: Nftables | None = None
+        self,
+        settings: Settings,
+        inspect: Callable[[], Host],
+        firewall: Nftables | None = None,
+        *,
+        piped: bool = False,
     ) -> None:
         self.policy = Policy(settings)
         self.active: dict[Rule, Block] = {}
@@ -59,7 +65,7 @@ class Responder:
         self.doubt = ""  # why the list of protected addresses may be out of date
         self.mirrored = False  # the watched traffic is a copy
         self._inspect = inspect
-        self._firewall = firewall
+        self._firewall, self._piped = firewall, piped
         self._host, self._inspected = inspect(), 0
         self._installed: object = None  # what the kernel's table was built from
         self._reconciled, self._unsettled = 0, False
@@ -76,9 +82,13 @@ class Responder:
     def restore(self, blocks: Iterable[Block], now: int) -> None:
         """Take over an earlier run's blocks, the oldest first, and bring the kernel in line."""
         for block in blocks:
-            if block.rule not in self.active:
+            in_force = block.lifted is None and block.expires > now
+            if block.note == _PIPED and not self._piped:  # its packets may have come from anywhere
+                if in_force:
+                    self._outcome.lift(block, _PIPED, now, POLICY)
+            elif block.rule not in self.active:
                 self._remember(block)
-                if block.lifted is None and block.expires > now:
+                if in_force:
                     self.active[block.rule] = block
         if not self._firewall and any(block.enforced for block in self.active.values()):
             leftover = Nftables(self.policy.settings.table)
@@ -242,7 +252,7 @@ class Responder:
 
     def _obstacle(self, block: Block) -> str:
         if not self._firewall:
-            return _NOT_ENFORCING
+            return _PIPED if self._piped else _NOT_ENFORCING
         return "" if self._host.carries(block.rule.target, mirrored=self.mirrored) else _OFF_PATH
 
     def _enforce(self, fresh: list[Block], now: int, actor: str = POLICY) -> None:

@@ -4,13 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from ipaddress import ip_network
 from math import log2
 from typing import get_args
 
 from vedette.config import Settings
 from vedette.config.network import Importance, Subnet
-from vedette.records.addresses import PrefixMap, prefix_set
+from vedette.records.addresses import PrefixMap, prefix_set, usual_subnet
 from vedette.records.incidents import Incident, Standing
 from vedette.records.taxonomy import BEACONS, Family
 from vedette.records.times import SECOND
@@ -110,9 +109,7 @@ class RiskModel:
     def _find_place(self, address: str) -> tuple[str, float, str, Subnet]:
         """A host's label and importance, and its subnet's name and settings."""
         asset = self._assets.get(address)
-        subnet = self._subnets.get(address) or Subnet.model_construct(
-            prefix=ip_network((address, 64 if ":" in address else 24), strict=False)
-        )
+        subnet = self._subnets.get(address) or Subnet.model_construct(prefix=usual_subnet(address))
         label, importance = (asset.name, asset.importance) if asset else ("", "normal")
         return label, self._importance[importance], str(subnet.prefix), subnet
 

@@ -6,13 +6,13 @@ Each stage has its own thread, so a slow disk delays no block, and a slow output
 import logging
 from collections import Counter, deque
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from vedette.config import Settings
 from vedette.errors import VedetteError, explain
 from vedette.knowledge.journal import Changes
-from vedette.records.addresses import direction_of, prefix_set
+from vedette.records.addresses import directions_of, prefix_set
 from vedette.records.incidents import Incident, IncidentEvent, Phase
 from vedette.records.responses import Action, Notice, Order
 from vedette.respond.responder import Responder
@@ -66,7 +66,7 @@ class Dispatcher:
         self.for_risk += inheritance.recent
         self.responding.put(lambda responder, now: responder.restore(inheritance.blocks, now))
         for stored in inheritance.unfinished:
-            self.announce(IncidentEvent(Phase.END, stored.updated, stored.incident))
+            self.announce(stored.ended())
 
     def obey(self, order: Order, incident: Incident | None) -> None:
         def job(responder: Responder, now: int) -> None:
@@ -93,7 +93,7 @@ class Dispatcher:
         outcome = responder.take_outcome()
         enforced = sum(block.enforced for block in responder.active.values())
         self.blocks = (len(responder.active) - enforced, enforced)
-        ways = {e.incident.id: way for e in events if (way := direction_of(e.incident, self._home))}
+        ways = directions_of(events, self._home)
         blocks = tuple(outcome.blocks.values())
         changes = Changes(tuple(events), ways, blocks, tuple(outcome.responses))
         if changes or self._obeyed:
@@ -115,34 +115,3 @@ class Dispatcher:
                 notice = Notice(event, changes.directions.get(id), done.standing.get(id))
                 for sink in self.sinks:
                     sink.put(notice, routine=event.phase is Phase.UPDATE, subject=id)
-
-
-Filter: TypeAlias = Callable[[IncidentEvent], IncidentEvent | None]
-"""Gives an event back, changed or not, or None to hold it back."""
-
-
-class Sieve:
-    """Applies filters, while every incident that gets through has one start and one end."""
-
-    def __init__(self) -> None:
-        self.filters: list[Filter] = []
-        self.open: dict[str, int] = {}  # each announced incident, with its latest event's time
-
-    def sift(self, event: IncidentEvent) -> IncidentEvent | None:
-        passed: IncidentEvent | None = event
-        for sift in self.filters:
-            passed = passed and sift(passed)
-        id = event.incident.id
-        known = self.open.get(id)
-        if event.phase is Phase.END:
-            if known is None:
-                return passed
-            passed = passed or event
-            del self.open[id]
-        elif passed is None:
-            return None
-        else:
-            passed = replace(passed, phase=Phase.START if known is None else Phase.UPDATE)
-            self.open[id] = max(passed.time, known or 0)
-        # The knowledge base ignores an event older than the last, as after the clock is set back.
-        return replace(passed, time=max(passed.time, known or 0))

@@ -23,13 +23,14 @@ from vedette.records.responses import Notice
 from vedette.records.times import SECOND
 from vedette.respond.responder import Responder
 from vedette.risk import RiskModel
-from vedette.sensor.dispatch import Dispatcher, Filter, Job, Sieve
+from vedette.sensor.dispatch import Dispatcher, Job
 from vedette.sensor.feeds import Delivery, Feed
 from vedette.sensor.health import count_copies
 from vedette.sensor.heartbeat import Heartbeat, Progress
 from vedette.sensor.keeper import Inheritance, Keeper, Recorder
 from vedette.sensor.outbox import Outbox
 from vedette.sensor.pipeline import Pipeline
+from vedette.sensor.sieve import Filter, Sieve
 
 _PATIENCE = 5.0  # seconds that each stage is given to finish its work at the end
 

@@ -2,31 +2,32 @@
 
 import time
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from vedette.capture import Captures
 from vedette.config import Settings
 from vedette.detect.model import Model
+from vedette.errors import VedetteError
 from vedette.knowledge import history
 from vedette.knowledge.database import Database
-from vedette.knowledge.incidents import record_events
+from vedette.knowledge.incidents import Query, find_incidents, record_events
 from vedette.knowledge.retention import Retention
 from vedette.knowledge.schema import Origin
 from vedette.knowledge.state import StateFolder
 from vedette.knowledge.windows import WindowBuffer, next_traffic_number
-from vedette.records.addresses import direction_of, prefix_set
+from vedette.records.addresses import directions_of, prefix_set
 from vedette.records.incidents import IncidentEvent
 from vedette.records.judgements import Findings
 from vedette.records.packets import Table
 from vedette.risk import RiskModel
 from vedette.risk.tracker import history_of
-from vedette.sensor.dispatch import Sieve
 from vedette.sensor.learning import Follower
 from vedette.sensor.ledger import Ledger
 from vedette.sensor.pipeline import Pipeline
 from vedette.sensor.scan import Scan, run_scan
+from vedette.sensor.sieve import Sieve
 from vedette.sensor.stretches import Stretches
 
 _EVENTS_AT_ONCE = 2000
@@ -41,6 +42,7 @@ class _Store:
         self._windows = WindowBuffer(folder, settings.knowledge.benign_windows_per_second)
         self._ledger, self.stretches = Ledger(0), Stretches()
         self._events: list[IncidentEvent] = []
+        self._began = time.time_ns()
         self.sieve = Sieve()
 
     def keep(self, findings: Findings) -> None:
@@ -71,9 +73,18 @@ class _Store:
             history.record_resources(connection, self.origin, used, now)
             history.record_risk(connection, self.origin, scores, now)
 
+    def end_unfinished(self) -> None:
+        """An interrupted scan must leave no incident that seems to go on for ever."""
+        site, sensor = self.origin.site, self.origin.sensor
+        mine = Query(site=site, sensor=sensor, open=True, stored_after=self._began)
+        with self._database.transaction(write=True) as connection:
+            ends = [one.ended() for one in find_incidents(connection, mine, limit=None)]
+            ways = directions_of(ends, self._home)
+            record_events(connection, self.origin, ends, ways, time.time_ns())
+
     def _store_events(self) -> None:
         events, self._events = self._events, []
-        ways = {e.incident.id: way for e in events if (way := direction_of(e.incident, self._home))}
+        ways = directions_of(events, self._home)
         with self._database.transaction(write=True) as connection:
             record_events(connection, self.origin, events, ways, time.time_ns())
 
@@ -93,8 +104,13 @@ def scan_and_store(
         reader.tally.warnings += [fault.message for fault in follower.faults()]
         store.sieve.filters.append(follower.silencer.sift)
         counted = map(store.stretches.count, batches)
-        result = run_scan(reader, counted, pipeline, settings, store.keep)
-        store.finish(result)
+        try:
+            result = run_scan(reader, counted, pipeline, settings, store.keep)
+            store.finish(result)
+        except BaseException:
+            with suppress(VedetteError):
+                store.end_unfinished()
+            raise
         held = {match.incident for match in follower.silencer.matches}
         follower.save_matches()
         follower.save_records()

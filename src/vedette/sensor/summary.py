@@ -61,4 +61,7 @@ def as_json(scan: Scan) -> dict[str, Any]:
 
 
 def _dated(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: timestamp(value) if name in _TIMES else value for name, value in fields}
+    dated = {name: timestamp(value) if name in _TIMES else value for name, value in fields}
+    if (proven := dict(fields).get("proven_at")) is not None:
+        dated["proven_at"] = timestamp(proven) if proven else None
+    return dated

@@ -1,5 +1,6 @@
 """`vedette risk`: what is at risk, and why."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,16 +35,29 @@ def risk(
 ) -> None:
     """Show the risk of the network, its areas, subnets and hosts, and what it is made of."""
     first = parse_time("--since", since)
-
-    from vedette.cli.risk import show_history, show_standings, show_weights
-    from vedette.cli.state import opened
-    from vedette.config import load_settings
-
     if weights:
-        show_weights(load_settings(config), in_json=in_json)
+        _show_weights(config, in_json=in_json)
         return
+
+    from vedette.cli.risk import show_history, show_standings
+    from vedette.cli.state import opened
+
     with opened(state, config) as (_, folder, database), database.transaction() as connection:
         if name or since:
             show_history(connection, name or "network", sensor, first or 0, limit, in_json=in_json)
         else:
             show_standings(connection, folder, sensor, limit, in_json=in_json)
+
+
+def _show_weights(config: Path | None, *, in_json: bool) -> None:
+    from vedette.cli.printing import print_json, print_views
+    from vedette.config import load_settings
+    from vedette.outputs.risk import weights_view
+    from vedette.risk import RiskModel
+
+    model = RiskModel(load_settings(config))
+    tables = {"danger": model.danger, "importance": model.importance}
+    if in_json:
+        print_json(tables)
+    else:
+        print_views(*(weights_view(key, priorities) for key, priorities in tables.items()))

@@ -35,6 +35,8 @@ def status(
 
     folder = StateFolder(load_settings(config).knowledge.folder(state))
     if (last := folder.read_status()) is None:
+        if folder.status.exists():
+            raise VedetteError(f"{folder.status} is damaged; a running sensor writes it afresh")
         raise VedetteError(
             f"no sensor has run with its state in {folder.path}; name it with --state"
         )

@@ -21,7 +21,12 @@ def watch(
     ],
     eve: Annotated[
         Path | None,
-        typer.Option("--eve", metavar="OUT", help="Append each event as a Suricata EVE alert."),
+        typer.Option(
+            "--eve",
+            metavar="OUT",
+            parser=options.home_path,
+            help="Append each event as a Suricata EVE alert.",
+        ),
     ] = None,
     state: options.State = None,
     enforce: Annotated[
@@ -40,6 +45,8 @@ def watch(
     """Detect attacks on live traffic, until stopped. SIGHUP reads the settings again."""
     if "-" in interfaces and len(interfaces) > 1:
         raise typer.BadParameter("- cannot be watched along with interfaces")
+    if eve == Path("-"):
+        raise typer.BadParameter("for standard output, use --json", param_hint="--eve")
 
     from contextlib import ExitStack, closing
 
@@ -71,7 +78,7 @@ def watch(
             given = {"--config": config, "--model": model}
             Link(sensor, enrolment, fleet, [f"{key}={v}" for key, v in given.items() if v])
         line = eve_writer(settings, [name for name in interfaces if name != "-"])
-        sensor.add_sink("standard output", terminal_sink(line if in_json else None))
+        sensor.add_sink("standard output", terminal_sink(line if in_json else None, sensor.stop))
         for name, sink in open_sinks(settings, line, eve, stack).items():
             sensor.add_sink(name, sink)
         if settings.outputs.metrics:

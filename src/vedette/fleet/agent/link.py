@@ -82,7 +82,7 @@ class Link:
     def _faults(self) -> list[Fault]:
         troubles = self._troubles.copy()
         if lost := self._reporter.spool.lost:
-            troubles["spool"] = f"the spool was full: {counted(lost, 'report')} will not be sent"
+            troubles["spool"] = f"the spool was full, and gave up {counted(lost, 'report')}"
         certificate = Certificate.of(self._follower.enrolment.certificate)
         troubles["certificate"] = certificate.warning("this sensor", time.time_ns())
         return [Fault("fleet", about, text) for about, text in troubles.items() if text]

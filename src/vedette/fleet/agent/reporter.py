@@ -85,6 +85,7 @@ class Reporter:
             if (versions := self._brief_versions(connection)) != self._versions:
                 self.add_versions(connection, now)
             self._add_verdicts(connection, now)
+            self._add_lost_endings(connection, now)
         self._measured = used[-1].time if used else self._measured
         self._network, self._versions = network, versions
         self.committed()
@@ -97,6 +98,11 @@ class Reporter:
             replace(one, scores={name: one.scores[name] for name in SCORES if name in one.scores})
             for one in sorted(kept, key=lambda version: version.number)
         )
+
+    def _add_lost_endings(self, connection: Connection, now: int) -> None:
+        if lost := self.spool.lost_endings(connection, now):
+            ways = {one.incident.id: one.direction for one in lost if one.direction}
+            self.record(connection, [Changes(tuple(one.ended() for one in lost), ways)], now)
 
     def _add_verdicts(self, connection: Connection, now: int) -> None:
         origin = self._sensor.origin
