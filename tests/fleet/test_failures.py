@@ -15,12 +15,11 @@ from sqlalchemy import func, make_url, select
 
 from tests.fleets import Cable, Centre, read, recent, scripted_sensor, send, until
 from tests.incidents import event
-from vedette.fleet.centre.home import ANY
 from vedette.fleet.codec import encode
 from vedette.fleet.reports import Report
 from vedette.knowledge.incidents import Query, count_incidents
 from vedette.knowledge.journal import Changes
-from vedette.knowledge.schema import Origin, incidents, timelines
+from vedette.knowledge.schema import ANY, Origin, incidents, timelines
 from vedette.knowledge.standings import find_standings
 from vedette.records.incidents import Phase
 from vedette.risk import Level

@@ -13,7 +13,6 @@ from vedette.config.fleet import CentreSettings
 from vedette.fleet.agent.probes import Probes
 from vedette.fleet.centre.analyzer import Analyzer
 from vedette.fleet.centre.digests import Sighting
-from vedette.fleet.centre.home import ANY, FLEET
 from vedette.fleet.centre.junction import Judgements, after_trial
 from vedette.fleet.centre.management import (
     call_round,
@@ -31,7 +30,7 @@ from vedette.knowledge.attacks import find_attacks
 from vedette.knowledge.history import record_status
 from vedette.knowledge.incidents import Query, find_incidents, record_events
 from vedette.knowledge.members import Member, MemberRole, Roster, put_member, record_vitals
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import ANY, FLEET, Origin
 from vedette.knowledge.silences import find_silences
 from vedette.knowledge.standings import find_standings
 from vedette.knowledge.verdicts import give_verdict

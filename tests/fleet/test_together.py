@@ -12,7 +12,6 @@ from tests.fleets import read, recent, until
 from tests.incidents import event
 from vedette.config.learning import LearningSettings
 from vedette.detect.model import DEFAULT_MODEL, load_model
-from vedette.fleet.centre.home import ANY, FLEET
 from vedette.fleet.centre.management import call_round
 from vedette.fleet.centre.publishing import publish
 from vedette.fleet.certificates import Certificate
@@ -21,7 +20,7 @@ from vedette.knowledge.attacks import find_attackers, find_attacks
 from vedette.knowledge.incidents import Query, find_incidents
 from vedette.knowledge.members import MemberRole, find_vitals
 from vedette.knowledge.responses import find_blocks, pending_orders
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import ANY, FLEET, Origin
 from vedette.knowledge.silences import find_silences, revoke_silence
 from vedette.knowledge.standings import find_standings
 from vedette.knowledge.verdicts import find_verdicts, give_verdict, report_miss

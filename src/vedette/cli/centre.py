@@ -2,10 +2,8 @@
 
 import asyncio
 import gc
-import getpass
 import logging
 import shlex
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -16,22 +14,26 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from vedette.cli.printing import print_json, print_views
-from vedette.cli.service import start_logging, tell_systemd
-from vedette.config.fleet import CentreSettings, host_and_port
+from vedette.cli.service import run_until_stopped, start_logging
+from vedette.cli.state import audit
 from vedette.errors import VedetteError
 from vedette.files import check_output
 from vedette.fleet.centre import management, overview
 from vedette.fleet.centre.broker import Broker
-from vedette.fleet.centre.home import Home, current_member, default_path, origin_named, revoke
+from vedette.fleet.centre.home import (
+    Home,
+    current_member,
+    default_path,
+    first_settings,
+    origin_named,
+    revoke,
+)
 from vedette.fleet.certificates import Certificate
 from vedette.fleet.connection import LinkError
 from vedette.knowledge.attacks import find_attackers, find_attacks
-from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.members import MemberRole, find_members, put_member
 from vedette.records.wording import counted
 from vedette.risk import RiskModel
-
-_LOOPBACK = ("localhost:", "127.", "[::1]:")
 
 log = logging.getLogger("vedette")
 
@@ -39,18 +41,7 @@ log = logging.getLogger("vedette")
 def create(
     state: Path | None, given: list[str], listen: str | None, database: str | None, *, cluster: bool
 ) -> None:
-    try:
-        addresses = tuple(map(host_and_port, given))
-        port = addresses[0].rpartition(":")[2]
-        if listen:
-            listen = host_and_port(listen if _has_port(listen) else f"{listen}:{port}")
-        elif not cluster:
-            private = all(address.startswith(_LOOPBACK) for address in addresses)
-            listen = addresses[0] if private else f"0.0.0.0:{port}"
-    except ValueError as error:
-        raise VedetteError(str(error)) from error
-    copies = 3 if cluster and len(addresses) >= 3 else 1
-    settings = CentreSettings(addresses=addresses, listen=listen, replicas=copies)
+    settings = first_settings(given, listen, cluster=cluster)
     home = Home.create(state or default_path(), settings, database, time.time_ns())
     with closing(home.database()) as opened:
         broker = Broker(home, opened)
@@ -75,19 +66,12 @@ class Administrator:
         from vedette.fleet.centre.announcer import announcing
         from vedette.fleet.centre.worker import Worker
 
-        async def work(worker: Worker) -> None:
-            stopping = asyncio.Event()
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-            tell_systemd(b"READY=1")
-            await worker.run(stopping)
-
         RiskModel(self._home.settings)  # judgements that contradict each other are refused now
         start_logging()
         gc.freeze()
         with announcing(self._home.settings) as announcer:
             worker = Worker(self._home, self._database, announcer)
-            asyncio.run(work(worker))
+            run_until_stopped(worker.run)
         reports = counted(worker.reports, "report")
         log.info("stopped after storing %s in %s", counted(worker.events, "event"), reports)
 
@@ -140,8 +124,9 @@ class Administrator:
         except LinkError as error:
             raise VedetteError(f"{error}; publish while the centre is running") from error
         what = f"{release.name} ({release.digest[:12]}) to {site or 'every site'}"
-        with self._doing("publish", what):
-            _say(f"Published {what}. `vedette centre status` shows who runs it.")
+        with self._database.transaction(write=True) as connection:
+            audit(connection, "publish", what)
+        _say(f"Published {what}. `vedette centre status` shows who runs it.")
 
     def retrain(self) -> None:
         with self._doing("retrain", "") as connection:
@@ -182,19 +167,13 @@ class Administrator:
     def _doing(self, action: str, subject: str) -> Iterator[Connection]:
         with self._database.transaction(write=True) as connection:
             yield connection
-            record_deed(
-                connection, Deed(self._now, getpass.getuser(), "command line", action, subject)
-            )
+            audit(connection, action, subject)
 
     def _tell_broker(self) -> None:
         broker = Broker(self._home, self._database)
         broker.configure(self._now)
         if not self._home.settings.centre.listen:
             _say(f"Copy {broker.path}/accounts.conf to each NATS server, and reload them.")
-
-
-def _has_port(address: str) -> bool:
-    return ":" in address.rpartition("]")[2]
 
 
 def _say(text: str) -> None:

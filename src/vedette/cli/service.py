@@ -2,8 +2,14 @@
 
 import logging
 import os
+import signal
 import socket
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from asyncio import Event
 
 
 def start_logging() -> None:
@@ -11,6 +17,20 @@ def start_logging() -> None:
     handler.setFormatter(logging.Formatter("vedette: %(message)s"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+
+
+def run_until_stopped(job: "Callable[[Event], Awaitable[None]]") -> None:
+    """The job is given an event, which Ctrl-C and SIGTERM set."""
+    import asyncio
+
+    async def run() -> None:
+        stopping = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        tell_systemd(b"READY=1")
+        await job(stopping)
+
+    asyncio.run(run())
 
 
 def tell_systemd(message: bytes) -> None:

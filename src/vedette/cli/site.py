@@ -8,6 +8,7 @@ import typer
 from vedette.cli import workbench
 from vedette.cli.extras import needs_extra
 from vedette.errors import VedetteError
+from vedette.records.wording import counted, printable
 
 if TYPE_CHECKING:
     from vedette.learn.captures.examples import Examples
@@ -78,7 +79,7 @@ def evaluate(folder: Path, data: list[Path], labels: Path | None, as_json: bool)
     if as_json:
         print(scores.model_dump_json(indent=1))
     else:
-        print("\n".join(map(workbench.printable, _lines(scores))))
+        print("\n".join(map(printable, _lines(scores))))
 
 
 def _study(
@@ -107,8 +108,6 @@ def _parties(attack: "Attack") -> str:
 
 
 def _lines(scores: "Scores") -> list[str]:
-    from vedette.records.wording import counted
-
     lines = []
     if attacks := scores.attacks:
         found, named = sum(one.found for one in attacks), sum(one.named for one in attacks)

@@ -1,18 +1,14 @@
 """Opening the knowledge base for the console and its users."""
 
-import getpass
-import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection
 
-from vedette.cli.state import opened
+from vedette.cli.state import audit, opened
 from vedette.config import load_settings
 from vedette.errors import VedetteError
-from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.database import Database
 from vedette.knowledge.state import StateFolder
 
@@ -34,11 +30,10 @@ def opened_for_console(state: Path | None, config: Path | None) -> Iterator[Data
 @contextmanager
 def acting(
     state: Path | None, config: Path | None, action: str, subject: str
-) -> Iterator[tuple[Connection, int]]:
-    actor, now = os.environ.get("SUDO_USER") or getpass.getuser(), time.time_ns()
+) -> Iterator[Connection]:
     with (
         opened_for_console(state, config) as database,
         database.transaction(write=True) as connection,
     ):
-        yield connection, now
-        record_deed(connection, Deed(now, actor, "command line", action, subject))
+        yield connection
+        audit(connection, action, subject)

@@ -10,6 +10,7 @@ import typer
 
 from vedette.learn import progress
 from vedette.learn.choices import Meter
+from vedette.records.wording import printable
 
 if TYPE_CHECKING:
     from vedette.learn.evaluation import Evaluation
@@ -87,11 +88,6 @@ def showing_progress(first: str, *, quiet_in_logs: bool = False) -> Iterator[Non
 
         with progress.listening(show):
             yield
-
-
-def printable(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def tell(lines: Iterable[str]) -> None:

@@ -17,6 +17,7 @@ from vedette.console.perimeter import Perimeter
 from vedette.console.views import ROUTERS
 from vedette.errors import VedetteError, explain
 from vedette.knowledge.database import UnavailableError
+from vedette.records.wording import printable
 
 _DESCRIPTION = (
     "Send a user's token as `Authorization: Bearer TOKEN`. `x-role` is the least role that may "
@@ -77,4 +78,4 @@ def _failed(request: Request, error: Exception) -> Response:
 
 def _describe(fault: Mapping[str, Any]) -> str:
     place = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
-    return ascii(f"{place}: {fault['msg'].removeprefix('Value error, ')}")[1:-1].replace("\\'", "'")
+    return printable(f"{place}: {fault['msg'].removeprefix('Value error, ')}")

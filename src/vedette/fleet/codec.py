@@ -45,11 +45,6 @@ def decode(kind: type[Message], data: bytes) -> Message:
     return message
 
 
-def printable(text: str) -> str:
-    """For text from elsewhere, such as a program's complaint, that a message must carry."""
-    return "".join(letter if letter.isprintable() else " " for letter in text[:2000])
-
-
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)

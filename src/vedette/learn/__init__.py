@@ -5,9 +5,10 @@
   names them. `training` fits one and `export` converts it, which gives a `model`, and
   `adapting` lets a saved PPO detector go on learning.
 - `evaluation` scores a model by `metrics`; `reproduce` reruns the papers.
+- For the model that judges packets, `captures` trains it and `loop` teaches it from verdicts.
 
 Names are imported when first used. Reading, predicting and scoring need no training library, and
-only `neural` loads PyTorch.
+only `neural` and `loop` load PyTorch.
 """
 
 from importlib import import_module

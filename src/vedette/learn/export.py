@@ -3,7 +3,6 @@
 Every graph takes "rows" and gives two outputs: each row's label, and its score for each class.
 """
 
-import io
 import warnings
 from copy import deepcopy
 from typing import Any
@@ -67,6 +66,8 @@ def _from_sklearn(estimator: Any, width: int) -> bytes:
 def _from_torch(estimator: Any, width: int) -> bytes:
     import torch
 
+    from vedette.learn.neural.graphs import graph_of
+
     class Labelled(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
@@ -77,18 +78,7 @@ def _from_torch(estimator: Any, width: int) -> bytes:
             logits = self.network(rows)
             return self.labels[logits.argmax(1)], logits.softmax(1)
 
-    file: Any = io.BytesIO()
-    torch.onnx.export(
-        Labelled(),
-        (torch.zeros(1, width),),
-        file,
-        input_names=["rows"],
-        output_names=["label", "scores"],
-        dynamic_axes={name: {0: "count"} for name in ("rows", "label", "scores")},
-        opset_version=_OPSET,
-        dynamo=False,
-    )
-    return bytes(file.getvalue())
+    return graph_of(Labelled(), width, "rows", "label", "scores")
 
 
 def _same_shape(operator: Any) -> None:

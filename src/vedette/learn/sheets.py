@@ -6,6 +6,7 @@ from vedette.learn.evaluation import MEANINGS, Evaluation
 from vedette.learn.metrics import Detection, Interval, Naming
 from vedette.learn.model import TableManifest
 from vedette.learn.tables import listed
+from vedette.records.wording import counted
 
 _FIGURES = {
     "accuracy": "Accuracy",
@@ -96,15 +97,22 @@ def evaluation_sheets(result: Evaluation, *, full: bool) -> list[Sheet]:
         sheets.append(_class_sheet("Each subtype, end to end", result.subtypes))
     if full and result.caught:
         rows = [
-            [one.subtype, f"{one.rows:,}", percent(one.recall), between(one.interval), trained]
+            [
+                one.subtype,
+                f"{one.rows:,}",
+                percent(one.recall),
+                between(one.interval),
+                "yes" if one.trained_on else "no",
+            ]
             for one in result.caught
-            for trained in ["yes" if one.trained_on else "no"]
         ]
         headings = ["", "Rows", "Caught", "Interval", "In training"]
         sheets.append(Sheet("Each attack type's alarms, under any name", headings, rows))
     if (unseen := result.unseen_recall) is not None:
         count = sum(not one.trained_on for one in result.caught)
-        sheets[0].notes.append(f"Caught {percent(unseen)} of the {count} types not in training.")
+        sheets[0].notes.append(
+            f"Caught {percent(unseen)} of {counted(count, 'type')} not in training."
+        )
     return sheets
 
 

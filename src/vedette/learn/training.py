@@ -86,7 +86,7 @@ def train(table: Table, recipe: Recipe | None = None, split: Split | None = None
     columns = fit_columns(table.features)
     rows = encode(columns, table.features, kept)
     is_edt_ppo = recipe.methods[0] == Method.EDT_PPO
-    if correlation := recipe.correlation or is_edt_ppo * RedundancyFilter.correlation:
+    if correlation := recipe.correlation or (RedundancyFilter.correlation if is_edt_ppo else None):
         cleaner = RedundancyFilter(correlation).fit(rows)
         columns, rows = narrowed(columns, cleaner.get_support()), cleaner.transform(rows)
         repeating = table.features.keys() - {column.name for column in columns}

@@ -3,20 +3,26 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, closing, contextmanager, suppress
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
 import asyncssh
 
+from vedette.config import Settings
 from vedette.errors import VedetteError, explain
-from vedette.knowledge.windows import WindowBuffer
+from vedette.knowledge.database import Database
+from vedette.knowledge.retention import Retention
+from vedette.knowledge.schema import Origin
+from vedette.knowledge.state import StateFolder
+from vedette.knowledge.windows import WindowBuffer, remove_scraps
 from vedette.netconf import messages
 from vedette.netconf.framing import Framer, ProtocolError
 from vedette.netconf.messages import BASE, NOTIFICATION
 from vedette.netconf.windows import MODULE, MOST_NOTIFICATION_BYTES, NAMESPACE, windows_in
 from vedette.records.judgements import Judgements
+from vedette.records.wording import counted
 
 _PATIENCE = 15  # seconds
 _STORE_EVERY, _LONGEST_PAUSE = 30, 30
@@ -131,3 +137,23 @@ class Subscriber:
             while True:
                 if found := windows_in(await read()):
                     yield found
+
+
+@contextmanager
+def subscribing(source: Source, folder: StateFolder, settings: Settings) -> Iterator[Subscriber]:
+    """Give a subscriber that holds the folder, and keeps it within its ages and its cap."""
+    with folder.held(), closing(Database.of(folder, settings.knowledge, create=True)) as database:
+        origin = Origin(settings.sensor.site, settings.sensor.name)
+        retention = Retention(folder, database, origin, settings.knowledge)
+
+        def tidy() -> None:
+            retention.expire(time.time_ns())
+            retention.fit(time.time_ns())
+
+        remove_scraps(folder)
+        tidy()
+        # The sensor has already thinned what it sends.
+        subscriber = Subscriber(source, WindowBuffer(folder, benign_per_second=2**31), tidy)
+        yield subscriber
+    received, dropped = counted(subscriber.windows, "window"), subscriber.dropped
+    log.info("stored %s in %s; the sensor left out %s", received, folder.windows, f"{dropped:,}")

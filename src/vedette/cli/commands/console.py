@@ -1,5 +1,6 @@
 """`vedette console` and `vedette users`: the web console, and who may use it."""
 
+import time
 from enum import StrEnum
 from typing import Annotated
 
@@ -61,9 +62,9 @@ def add(
     from vedette.cli.users import acting
     from vedette.knowledge.users import Role, add_user
 
-    with acting(state, config, "add user", f"{name} as {role}") as (connection, now):
-        token = add_user(connection, name, Role(role), now)
-    print(token)
+    with acting(state, config, "add user", f"{name} as {role}") as connection:
+        # If nobody reads the token, the user is not made.
+        print(add_user(connection, name, Role(role), time.time_ns()), flush=True)
 
 
 @users.command()
@@ -72,7 +73,7 @@ def remove(name: str, state: options.State = None, config: options.Config = None
     from vedette.cli.users import acting
     from vedette.knowledge.users import remove_user
 
-    with acting(state, config, "remove user", name) as (connection, _):
+    with acting(state, config, "remove user", name) as connection:
         remove_user(connection, name)
 
 

@@ -13,7 +13,6 @@ from vedette.cli.values import parse_family
 
 app = typer.Typer()
 
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="For all random choices.")]
 Base = Annotated[
     Path | None,
     typer.Option("--model", metavar="DIR", help="Version 0, if the sensor runs with --model."),
@@ -33,7 +32,7 @@ def learn(
     tuning: Annotated[
         str, typer.Option(metavar="JSON", help="Hyper-parameters of the verdict policy.")
     ] = "{}",
-    seed: Seed = 0,
+    seed: workbench.Seed = 0,
     model: Base = None,
     state: options.State = None,
     in_json: options.Json = False,
@@ -150,7 +149,7 @@ def learn_path(
     size: Annotated[
         int | None, typer.Option(min=1, max=500, help="Recordings of the plainest scenario.")
     ] = None,
-    seed: Seed = 0,
+    seed: workbench.Seed = 0,
     model: options.ModelFolder = None,
     state: Annotated[
         Path | None,

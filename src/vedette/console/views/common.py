@@ -18,8 +18,6 @@ from vedette.records.packets import SECOND
 from vedette.records.verdicts import Ruling
 
 ROWS = 50
-MERGED = "*"  # in place of a site or a sensor: what a fleet's centre made of them all
-FLEET = Origin(MERGED, MERGED)
 PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 
 _STRETCH = 10 * SECOND  # how often a sensor stores its traffic

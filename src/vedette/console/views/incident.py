@@ -13,11 +13,12 @@ from sqlalchemy import Connection
 from vedette.console.access import ANALYST, VIEWER, Done, Key, routers
 from vedette.console.desk import Visit, Visiting
 from vedette.console.views.blocks import BlockState, lift, when_obeyed, with_orders
-from vedette.console.views.common import MERGED, axis_over, entries_of, traffic_plot
+from vedette.console.views.common import axis_over, entries_of, traffic_plot
 from vedette.console.views.sensors import is_watching
 from vedette.knowledge import incidents, responses, verdicts
 from vedette.knowledge.activity import other_sightings
 from vedette.knowledge.incidents import Moment, StoredIncident
+from vedette.knowledge.schema import ANY
 from vedette.knowledge.search import incidents_by_key
 from vedette.knowledge.silences import find_silences
 from vedette.outputs.views.charts import Axis, Figure, Plot
@@ -190,7 +191,7 @@ def _read(connection: Connection, key: int, now: int) -> Dossier:
 def _why_unblockable(
     connection: Connection, stored: StoredIncident, verdict: Verdict | None, now: int
 ) -> str:
-    if stored.origin.sensor == MERGED:
+    if stored.origin.sensor == ANY:
         return "The centre pieced this together, so no one sensor can block it."
     if verdict and verdict.ruling is Ruling.FALSE:
         return "It was called a false alarm. Withdraw that to block it."

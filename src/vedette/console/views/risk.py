@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 
 from vedette.console.access import VIEWER, routers
 from vedette.console.desk import Visiting
-from vedette.console.views.common import FLEET, MERGED, PageNumber
+from vedette.console.views.common import PageNumber
 from vedette.console.views.sensors import read_sensors
 from vedette.knowledge.activity import count_standings
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import ANY, FLEET, Origin
 from vedette.knowledge.standings import find_standings
 from vedette.outputs.views.tree import BELOW, branches
 from vedette.risk import Level, Score
@@ -81,18 +81,18 @@ def risk_page(
         sensors = [
             sensor
             for sensor in read_sensors(connection, visit.now)
-            if origin.site in (MERGED, sensor.site) and origin.sensor in (MERGED, sensor.sensor)
+            if origin.site in (ANY, sensor.site) and origin.sensor in (ANY, sensor.sensor)
         ]
 
     def branch_link(score: Score) -> str:
         if origin == FLEET and score.level is Level.AREA:
-            return "/risk?" + urlencode({"of": f"{score.name}/{MERGED}"})
+            return "/risk?" + urlencode({"of": f"{score.name}/{ANY}"})
         further = {"page": page + 1} if score is root else {}
         return "/risk?" + urlencode({"of": of, "level": score.level, "name": score.name, **further})
 
     if root and level in BELOW:
         totals[BELOW[level], name] -= (page - 1) * _MEMBERS
-    site = f"site={quote(origin.site)}&" if origin.site != MERGED else ""
+    site = f"site={quote(origin.site)}&" if origin.site != ANY else ""
     return visit.page(
         "risk-page.html",
         views=views,

@@ -16,7 +16,7 @@ from vedette.console.desk import Visit, Visiting
 from vedette.console.uploads import MOST_KEPT, Job, Progress
 from vedette.knowledge.users import Role
 from vedette.outputs.views.report import report_policy
-from vedette.records.wording import size_text
+from vedette.records.wording import printable, size_text
 
 pages, api = routers("Scans")
 
@@ -31,7 +31,7 @@ async def upload_capture(
     visit: Visiting, name: Annotated[str, Query(min_length=1, max_length=255)] = "capture"
 ) -> Progress:
     """Scan the capture that is the request's body. It is deleted as soon as it has been read."""
-    name = "".join(c if c.isprintable() else "\ufffd" for c in name)
+    name = printable(name)
     with visit.desk.uploads.receiving(name, _size(visit), visit.actor, visit.now) as job:
         digest, parts = hashlib.sha256(), aiter(visit.request.stream())
         try:

@@ -3,9 +3,7 @@
 import logging
 import secrets
 import shutil
-import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import Connection, insert
@@ -13,12 +11,11 @@ from sqlalchemy import Connection, insert
 from vedette.detect.model import load_model
 from vedette.errors import VedetteError
 from vedette.fleet import subjects as s
+from vedette.fleet.agent.attackers import KnownAttackers
 from vedette.fleet.agent.reporter import Reporter
 from vedette.fleet.codec import MessageError, decode
 from vedette.fleet.enrolment import Enrolment
 from vedette.fleet.notices import (
-    MOST_ATTACKERS,
-    Attackers,
     Defence,
     Opened,
     Orders,
@@ -33,18 +30,17 @@ from vedette.fleet.notices import (
 from vedette.fleet.releases import unpack
 from vedette.fleet.reports import Report
 from vedette.fleet.verdicts import copy_silences, copy_verdicts, difference
-from vedette.knowledge.attacks import KnownAttacker
 from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.memos import find_memo, keep_memo
-from vedette.knowledge.schema import Origin, orders
+from vedette.knowledge.schema import orders
 from vedette.knowledge.versions import (
     Version,
     find_versions,
+    next_number,
     record_version,
     roll_back,
     version_folder,
 )
-from vedette.records.incidents import IncidentEvent
 from vedette.records.responses import Order
 from vedette.respond.policy import Posture
 from vedette.sensor.live import Sensor
@@ -63,45 +59,6 @@ _KINDS: dict[str, type] = {
 _INSTALLED = "model installed"
 
 log = logging.getLogger(__name__)
-
-
-class KnownAttackers:
-    """One thread tells it of attackers while others ask."""
-
-    def __init__(self, own: Origin) -> None:
-        self._known: dict[str, KnownAttacker] = {}
-        self._own = own
-
-    def __contains__(self, address: object) -> bool:
-        one = self._known.get(str(address))
-        return bool(one and one.expires > time.time_ns() and one.origin != self._own)
-
-    def __len__(self) -> int:
-        return sum(address in self for address in list(self._known))
-
-    def learn(self, notice: Attackers) -> None:
-        fresh = []
-        for one in notice.known:
-            old, was = self._known.get(one.address), one.address in self
-            if not old or one.time > old.time:
-                self._known[one.address] = one
-                fresh += [one] * (not was and one.address in self)
-        if len(self._known) > 2 * MOST_ATTACKERS:
-            latest = sorted(self._known.values(), key=lambda one: one.time)[-MOST_ATTACKERS:]
-            self._known = {one.address: one for one in latest}
-        if fresh:
-            one, more = fresh[-1], f", and of {len(fresh) - 1:,} more" * (len(fresh) > 1)
-            log.info(
-                "told of the attacker %s (%s at %s)%s", one.address, one.subtype, one.site, more
-            )
-
-    def annotate(self, event: IncidentEvent) -> IncidentEvent:
-        incident = event.incident
-        for attacker in incident.attackers:
-            if (one := self._known.get(attacker.address)) and attacker.address in self:
-                word = f" {one.address} was proven hostile at {one.site} ({one.subtype})."
-                return replace(event, incident=replace(incident, evidence=incident.evidence + word))
-        return event
 
 
 class Follower:
@@ -180,9 +137,7 @@ class Follower:
             with sensor.database.transaction(write=True) as connection:
                 known = [version for _, version in find_versions(connection, origin)]
                 parent = next((version.number for version in known if version.active), 0)
-                number = 1 + max((version.number for version in known), default=0)
-                while version_folder(sensor.folder, number).exists():
-                    number += 1
+                number = next_number(sensor.folder, known)
                 summary = f"{release.name} ({release.digest[:12]}), from the centre"
                 version = Version(number, parent, "", summary, "", "centre", {}, True, now)
                 record_version(connection, origin, version)

@@ -22,7 +22,7 @@ from vedette.fleet.agent.follower import Follower
 from vedette.fleet.agent.reporter import SUMMARY_SECONDS, Reporter
 from vedette.fleet.agent.trainer import Trainer
 from vedette.fleet.certificates import Certificate
-from vedette.fleet.codec import MessageError, decode, encode, printable
+from vedette.fleet.codec import MessageError, decode, encode
 from vedette.fleet.connection import (
     LinkError,
     connected,
@@ -37,10 +37,11 @@ from vedette.fleet.notices import Attackers, Release, unseal
 from vedette.fleet.reports import BEAT_SECONDS, Beat
 from vedette.knowledge.database import UnavailableError
 from vedette.records.health import Fault, Vitals
-from vedette.records.wording import counted
+from vedette.records.wording import counted, printable
 from vedette.sensor.live import Sensor
 
 _IN_FLIGHT = 32  # messages
+_MOST_TEXT = 2000  # characters of another program's complaint
 _LONGEST_PAUSE = 8.0  # seconds, between attempts to connect
 _FAREWELL = 3.5  # seconds to empty the spool at the end
 _READ_AGAIN = 600.0  # seconds after which every kept notice is fetched anew
@@ -202,11 +203,13 @@ class Link:
             model=follower.installed[:12],
         )
         faults = tuple(
-            replace(fault, message=printable(fault.message))
+            replace(fault, message=printable(fault.message[:_MOST_TEXT]))
             for fault in status.faults
             if (fault.kind, fault.subject) != ("fleet", "link")
         )
-        links = tuple(replace(link, trouble=printable(link.trouble)) for link in status.links)
+        links = tuple(
+            replace(link, trouble=printable(link.trouble[:_MOST_TEXT])) for link in status.links
+        )
         beat = Beat(1, replace(status, faults=faults, links=links, stopped=last), vitals)
         await client.publish(s.sent_by(s.BEAT, self._sensor.origin), encode(beat))
 

@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 from vedette.config import Settings
 from vedette.config.network import NetworkSettings
 from vedette.fleet.centre.digests import Sighting
-from vedette.fleet.centre.home import ANY, FLEET
 from vedette.fleet.centre.merging import Merger
 from vedette.fleet.centre.recording import NETWORK_MEMO
 from vedette.fleet.centre.site_risk import FAINT, NETWORK, Name, SiteRisk, faded
@@ -22,7 +21,7 @@ from vedette.knowledge.attacks import record_parts
 from vedette.knowledge.history import record_scores
 from vedette.knowledge.incidents import Query, Seen, find_incidents, record_seen
 from vedette.knowledge.memos import memos_named
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import ANY, FLEET, Origin
 from vedette.knowledge.standings import find_standings, keep_standings
 from vedette.records.incidents import IncidentEvent, Phase
 from vedette.records.taxonomy import Family
@@ -106,7 +105,8 @@ class Analyzer:
                 continue
             self._found.append((place, event, None))
             self.note(Sighting.of(place, event, None), now)
-            news += [(place, event)] * new
+            if new:
+                news.append((place, event))
         return news
 
     def assess(self, now: int) -> bool:
@@ -184,9 +184,9 @@ def _is_news(old: Score | None, new: Score) -> bool:
         return new.value > 0 or new.level is Level.NETWORK
     if abs(old.value - new.value) >= _STEP or old.value > new.value == 0:
         return True
-    causes = ([part.incidents for part in score.parts] for score in (old, new))
+    old_causes, new_causes = ([part.incidents for part in score.parts] for score in (old, new))
     renamed = (old.label, old.parent, old.importance) != (new.label, new.parent, new.importance)
-    return renamed or (new.level is Level.HOST and next(causes) != next(causes))
+    return renamed or (new.level is Level.HOST and old_causes != new_causes)
 
 
 def _together(networks: list[NetworkSettings]) -> NetworkSettings:

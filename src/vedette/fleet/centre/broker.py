@@ -25,6 +25,7 @@ from vedette.fleet.centre.home import Home
 from vedette.fleet.certificates import Certificate, key_text, new_key
 from vedette.knowledge.database import Database
 from vedette.knowledge.members import Member, Roster
+from vedette.records.wording import printable
 
 _COMPLAINT = re.compile(r"\[(?:ERR|FTL)\] (.*)")
 _TOLD_AT_ONCE = 5
@@ -107,7 +108,7 @@ class Broker:
             size = os.fstat(file.fileno()).st_size
             file.seek(max(self._read if self._read <= size else 0, size - (1 << 20)))
             text, self._read = file.read().decode(errors="replace"), file.tell()
-            found = [repr(line)[1:-1][:300] for line in _COMPLAINT.findall(text)]
+            found = [printable(line[:300]) for line in _COMPLAINT.findall(text)]
             more = len(found) - _TOLD_AT_ONCE
             return found[:_TOLD_AT_ONCE] + [f"and {more:,} more, in {self._log}"] * (more > 0)
         return []

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self, cast
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, update
 
 from vedette.config import Settings, load_settings
-from vedette.config.fleet import CentreSettings
+from vedette.config.fleet import CentreSettings, host_and_port
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.config.sensor import NAME
 from vedette.errors import VedetteError
@@ -26,8 +27,7 @@ from vedette.knowledge.schema import Origin, incidents
 from vedette.knowledge.state import StateFolder
 
 SETTINGS, _KEYS = "centre.toml", "keys.json"
-ANY = "*"  # no name can be this
-FLEET = Origin(ANY, ANY)
+_LOOPBACK = ("localhost:", "127.", "[::1]:")
 CENTRE = Origin("vedette", "centre")  # its name at the broker, in an account of its own
 
 
@@ -152,6 +152,23 @@ class Home:
             certificate=self.authority.certify(key.public_key(), name_of(origin), now, days).text,
             key=key_text(key),
         )
+
+
+def first_settings(given: Sequence[str], listen: str | None, *, cluster: bool) -> CentreSettings:
+    """Its own broker listens everywhere, unless told where or reached only over loopback."""
+    try:
+        addresses = tuple(map(host_and_port, given))
+        port = addresses[0].rpartition(":")[2]
+        if listen:
+            has_port = ":" in listen.rpartition("]")[2]
+            listen = host_and_port(listen if has_port else f"{listen}:{port}")
+        elif not cluster:
+            private = all(address.startswith(_LOOPBACK) for address in addresses)
+            listen = addresses[0] if private else f"0.0.0.0:{port}"
+    except ValueError as error:
+        raise VedetteError(str(error)) from error
+    copies = 3 if cluster and len(addresses) >= 3 else 1
+    return CentreSettings(addresses=addresses, listen=listen, replicas=copies)
 
 
 def default_path() -> Path:

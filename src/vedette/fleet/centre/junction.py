@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any, cast
 
 from sqlalchemy import Connection, func, select
@@ -11,14 +12,13 @@ from vedette.config.fleet import CentreSettings
 from vedette.fleet import subjects as s
 from vedette.fleet.addresses import is_local
 from vedette.fleet.centre.digests import Sighting
-from vedette.fleet.centre.home import ANY
 from vedette.fleet.centre.site_risk import Name
 from vedette.fleet.notices import MOST_ATTACKERS, Attackers, Silences, Training, Verdicts
 from vedette.fleet.reports import Trial
 from vedette.fleet.verdicts import active_silences, latest_verdicts
 from vedette.knowledge.attacks import KnownAttacker, find_attackers, record_attackers
 from vedette.knowledge.members import Roster
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import ANY, Origin
 from vedette.knowledge.silences import silences
 from vedette.knowledge.verdicts import verdicts
 from vedette.learn.sharing import Junction, Rule
@@ -76,7 +76,7 @@ class Rogues:
         notices: dict[str, object] = {}
         self._new |= fresh
         if self._whole or len(self._new) > _MOST_NEW:
-            self._known = dict(reversed(list(self._kept(now))))
+            self._known = dict(reversed(list(islice(self._kept(now), MOST_ATTACKERS))))
             notices[s.ALL_ATTACKERS] = Attackers(1, tuple(self._known.values()))
             self._new = {a: one for a, one in fresh.items() if a in self._known}
         notices[s.NEW_ATTACKERS] = Attackers(1, tuple(self._new.values()))
@@ -96,10 +96,8 @@ class Rogues:
         for address, one in reversed(self._known.items()):
             # A pardon stays listed for as long as a sensor might still hold the charge.
             if one.time + self._life > now and counts[one.site] < _MOST_FROM_A_SITE:
-                counts.update((one.site, ""))
+                counts[one.site] += 1
                 yield address, one
-            if counts[""] >= MOST_ATTACKERS:
-                return
 
 
 class Judgements:

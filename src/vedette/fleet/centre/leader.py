@@ -11,7 +11,7 @@ from vedette.fleet.centre import management
 from vedette.fleet.centre.analyzer import Analyzer
 from vedette.fleet.centre.announcer import Announcer
 from vedette.fleet.centre.digests import Digest
-from vedette.fleet.centre.home import ANY, Home, name_of
+from vedette.fleet.centre.home import Home, name_of
 from vedette.fleet.centre.junction import Judgements, Rogues, after_trial
 from vedette.fleet.centre.status import Lookout, conditions
 from vedette.fleet.centre.streams import Poster
@@ -22,7 +22,7 @@ from vedette.knowledge.audit import Deed, record_deed
 from vedette.knowledge.database import Database
 from vedette.knowledge.members import Roster
 from vedette.knowledge.retention import Retention
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import ANY, Origin
 from vedette.records.times import DAY
 
 _EMPTY = {"orders": Orders(1, ()), "verdicts": Verdicts(1, ()), "silences": Silences(1, ())}
@@ -48,8 +48,8 @@ class Leader:
     async def run(self, poster: Poster) -> None:
         """If the database is away it raises, and the next leader starts afresh."""
         for topic in _EMPTY:
-            patterns = (s.post("sensor.*.*", topic), s.post("site.*", topic))
-            self._posted[topic] = set(await poster.subjects(patterns[topic == "silences"]))
+            audience = "site.*" if topic == "silences" else "sensor.*.*"
+            self._posted[topic] = set(await poster.subjects(s.post(audience, topic)))
         await asyncio.to_thread(self._recall, time.time_ns())
         while True:
             began = time.monotonic()
@@ -140,10 +140,11 @@ class Leader:
             with self._database.transaction(write=True) as connection:
                 management.call_round(connection, now)
         notices: dict[str, object] = {s.post(s.EVERYONE, "training"): training}
-        enrolled, self._members = self._roster.members is not self._members, self._roster.members
-        if enrolled:
+        roster_changed = self._roster.members is not self._members
+        self._members = self._roster.members
+        if roster_changed:
             notices |= management.renewals(self._roster)
-        if enrolled or judgements.dismissed is not dismissed:
+        if roster_changed or judgements.dismissed is not dismissed:
             self._rogues.pardon(judgements.dismissed, now)
             for name in judgements.dismissed - dismissed:
                 self._analyzer.dismiss(name)

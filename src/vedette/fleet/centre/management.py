@@ -6,14 +6,14 @@ from sqlalchemy import Connection, delete, select
 
 from vedette.config.fleet import CentreSettings
 from vedette.fleet import subjects as s
-from vedette.fleet.centre.home import ANY, FLEET, Home
+from vedette.fleet.centre.home import Home
 from vedette.fleet.centre.status import Condition
 from vedette.fleet.certificates import Certificate
 from vedette.fleet.codec import decode, encode
 from vedette.fleet.notices import Defence, Orders, Renewal, Stance, Training
 from vedette.knowledge.members import Member, Roster, replace_certificate
 from vedette.knowledge.memos import find_memo, keep_memo
-from vedette.knowledge.schema import Origin, orders
+from vedette.knowledge.schema import ANY, FLEET, Origin, orders
 from vedette.records.packets import SECOND
 from vedette.records.responses import Order
 

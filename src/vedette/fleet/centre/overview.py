@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 from sqlalchemy import Connection
 
-from vedette.fleet.centre.home import ANY, name_of
+from vedette.fleet.centre.home import name_of
 from vedette.fleet.centre.management import current_defence
 from vedette.fleet.centre.status import Condition, conditions
 from vedette.fleet.certificates import Certificate
@@ -18,6 +18,7 @@ from vedette.fleet.notices import Stance
 from vedette.knowledge.attacks import KnownAttacker
 from vedette.knowledge.incidents import StoredIncident
 from vedette.knowledge.members import Roster
+from vedette.knowledge.schema import ANY
 from vedette.knowledge.standings import find_standings
 from vedette.outputs.listings import ends_of, grid
 from vedette.records.wording import counted, duration_text, time_text

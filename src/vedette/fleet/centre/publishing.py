@@ -10,12 +10,13 @@ from vedette.fleet.codec import decode
 from vedette.fleet.connection import connected, hand_over
 from vedette.fleet.notices import Release
 from vedette.fleet.releases import PART_BYTES, pack
+from vedette.records.wording import printable
 
 
 async def publish(home: Home, model: Path, site: str | None, now: int) -> Release:
     archive = pack(model)
     parts = [archive[first : first + PART_BYTES] for first in range(0, len(archive), PART_BYTES)]
-    name = "".join(filter(str.isprintable, model.resolve().name))
+    name = printable(model.resolve().name)
     release = Release(1, name, hashlib.sha256(archive).hexdigest(), len(parts), now)
     async with connected(home.credentials(now)) as client:
         await declare(client, home.settings.centre)

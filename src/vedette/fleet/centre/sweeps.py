@@ -5,9 +5,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from vedette.fleet.addresses import host_at
-from vedette.fleet.centre.home import ANY
 from vedette.fleet.reports import Probe
-from vedette.knowledge.schema import Origin
+from vedette.knowledge.schema import ANY, Origin
 from vedette.records.incidents import Attacker, Incident, IncidentEvent, Phase, Standing
 from vedette.records.packets import SECOND
 from vedette.records.taxonomy import SUBTYPES

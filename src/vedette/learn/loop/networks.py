@@ -1,15 +1,10 @@
 """What the two policies' networks share."""
 
-import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from torch import Tensor, nn
-
-_OPSET = 17
 
 
 @contextmanager
@@ -39,19 +34,3 @@ class Scaling(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return ((rows.relu() + 1).log() - self.centre) * self.slope
-
-
-def graph_of(network: nn.Module, width: int, output: str) -> bytes:
-    file: Any = io.BytesIO()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        torch.onnx.export(
-            network,
-            (torch.zeros(2, width),),
-            file,
-            input_names=["features"],
-            output_names=[output],
-            dynamic_axes={name: {0: "count"} for name in ("features", output)},
-            opset_version=_OPSET,
-            dynamo=False,
-        )
-    return bytes(file.getvalue())

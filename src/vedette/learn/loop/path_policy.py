@@ -27,8 +27,9 @@ from vedette.detect.paths import (
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.learn import progress
 from vedette.learn.graph import ForestSelector
-from vedette.learn.loop.networks import Scaling, graph_of, seeded
+from vedette.learn.loop.networks import Scaling, seeded
 from vedette.learn.neural.dqn import DQNAgent, DQNSettings
+from vedette.learn.neural.graphs import graph_of
 from vedette.learn.neural.layers import dense
 
 
@@ -152,8 +153,10 @@ def train_path(
             _play(agent, *_weather(windows, conditions, rng), settings, done, rng)
             agent.learn(settings.updates, done)
             progress.advance(done)
-    graphs = graph_of(embed, len(columns), "place"), graph_of(network.head, network.width, "values")
-    return TrainedPath(columns, *graphs)
+    attention = graph_of(embed, len(columns), "features", "place")
+    return TrainedPath(
+        columns, attention, graph_of(network.head, network.width, "features", "values")
+    )
 
 
 def _weather(

@@ -73,8 +73,8 @@ def learn(
         asked = asked | dict.fromkeys(sorted(map(str, request.families)), request.afresh)
         inputs = _digest(base, lessons, asked, settings, request)
         if same := next((v for v in known if v.scores.get("inputs") == inputs), None):
-            advice = f"; `vedette rollback {same.number}` returns to it"
-            advice *= not (same.active or same.objection)
+            shelved = not (same.active or same.objection)
+            advice = f"; `vedette rollback {same.number}` returns to it" if shelved else ""
             return Outcome(None, f"Nothing is new since version {same.number}{advice}.", set_aside)
         if not (asked or any(corrects(one) or one.verdict.family is None for one in lessons)):
             return _nothing_learned(database, origin, active, published, set_aside)
@@ -104,7 +104,7 @@ def learn(
         files |= retrained.files | (
             {f"{VERDICTS}.onnx": candidate.graph} if candidate.graph else {}
         )
-        number = _next_number(folder, known)
+        number = versions.next_number(folder, known)
         place = versions.version_folder(folder, number)
         write_folder(place, candidate.model.manifest, dict(sorted(files.items())), force=False)
         corrections = sum(corrects(one) and one.verdict.key not in set_aside for one in lessons)
@@ -210,14 +210,6 @@ def _nothing_learned(
             versions.roll_back(connection, origin, first)
         remark += f" Version {first} is in use again, in place of version {active.number}."
     return Outcome(None, remark, set_aside)
-
-
-def _next_number(folder: StateFolder, known: Sequence[Version]) -> int:
-    """A learner that was killed may have left a folder with no record."""
-    number = 1 + max((version.number for version in known), default=0)
-    while versions.version_folder(folder, number).exists():
-        number += 1
-    return number
 
 
 def _summary(false: int, corrections: int, retrained: Sequence[Family]) -> str:

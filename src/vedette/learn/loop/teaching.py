@@ -78,7 +78,10 @@ class Teacher:
                 learned = list(map(_key, beliefs))
                 return Candidate(taught, assessment, graph, learned, set_aside, found)
             if attempt < _ATTEMPTS - 1:
-                beliefs = [replace(b, reach=b.reach / (1 + (_key(b) in culprits))) for b in beliefs]
+                beliefs = [
+                    replace(one, reach=one.reach / 2) if _key(one) in culprits else one
+                    for one in beliefs
+                ]
             else:
                 set_aside |= dict.fromkeys(culprits, "it would hide an attack of the reference set")
                 beliefs = [belief for belief in beliefs if _key(belief) not in culprits]

@@ -15,7 +15,8 @@ from vedette.config.learning import Tuning
 from vedette.detect.model import Matrix
 from vedette.learn import progress
 from vedette.learn.loop.caution import CONFIDENCE, FAMILY, Belief, Judged, Resemblance, Ruler, nines
-from vedette.learn.loop.networks import graph_of, seeded
+from vedette.learn.loop.networks import seeded
+from vedette.learn.neural.graphs import graph_of
 from vedette.learn.neural.layers import dense
 from vedette.learn.neural.ppo import PPOAgent, PPOSettings
 
@@ -89,7 +90,7 @@ def train_verdicts(
             rewards = suppressed * torch.where(false, 1, -tuning.loss_cost)
             diagnostics = agent.learn(states, actions, rewards, log_chances, round / tuning.rounds)
             progress.advance(round / tuning.rounds)
-    return graph_of(policy, attacks.shape[1], "probabilities"), diagnostics
+    return graph_of(policy, attacks.shape[1], "features", "probabilities"), diagnostics
 
 
 def _jittered(states: Tensor, reaches: Tensor, ruler: Ruler) -> Tensor:

@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -96,5 +95,5 @@ def trips(model: Model, habit: Habit) -> bool:
 
 def tripping_habits(model: Model, first_seed: int, rounds: int) -> Iterator[SimulatedHabit]:
     """Try every harmless scenario so many times."""
-    for seed, _ in zip(count(first_seed), range(rounds)):
+    for seed in range(first_seed, first_seed + rounds):
         yield from (h for name in BENIGN if trips(model, h := SimulatedHabit(name, seed)))
