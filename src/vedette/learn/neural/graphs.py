@@ -19,7 +19,7 @@ def graph_of(network: nn.Module, width: int, input: str, *outputs: str) -> bytes
             (torch.zeros(2, width),),
             file,
             input_names=[input],
-            output_names=outputs,
+            output_names=list(outputs),
             dynamic_axes={name: {0: "count"} for name in (input, *outputs)},
             opset_version=_OPSET,
             dynamo=False,
