@@ -13,15 +13,17 @@ from vedette.cli.state import operator
 BUFFERED = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
 # A command that is stopped by the signal given while it writes an output.
 STOPPED = """
-import signal, sys, pathlib
+import ctypes, pathlib, signal, time
 from vedette import cli, files
 from vedette.cli.root import app
 
 @app.command()
-def stop(number: int):
+def stop(number: int, in_callback: bool):
     with files.whole_file(pathlib.Path("out")) as scratch:
         scratch.write_text("half")
-        signal.raise_signal(number)
+        send = lambda: signal.raise_signal(number)
+        (ctypes.CFUNCTYPE(None)(send) if in_callback else send)()
+        time.sleep(60)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 cli.main()
@@ -46,9 +48,10 @@ def test_a_closed_stream_is_harmless(vedette):
     assert ending(vedette, preexec_fn=lambda: os.closerange(0, 2)) == (0, "")
 
 
+@pytest.mark.parametrize("in_callback", ["false", "true"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_is_quiet_and_leaves_no_output(tmp_path, number):
-    command = [sys.executable, "-c", STOPPED, "stop", str(number.value)]
+def test_a_signal_is_quiet_and_leaves_no_output(tmp_path, number, in_callback):
+    command = [sys.executable, "-c", STOPPED, "stop", str(number.value), in_callback]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr.strip(), [*tmp_path.iterdir()]) == (128 + number, "", [])
 

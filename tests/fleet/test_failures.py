@@ -16,7 +16,7 @@ from sqlalchemy import func, make_url, select
 from tests.fleets import Cable, Centre, read, recent, scripted_sensor, send, until
 from tests.incidents import event
 from vedette.fleet.codec import encode
-from vedette.fleet.reports import Report
+from vedette.fleet.reports import Report, read_report
 from vedette.knowledge.incidents import Query, count_incidents
 from vedette.knowledge.journal import Changes
 from vedette.knowledge.schema import ANY, Origin, incidents, timelines
@@ -172,6 +172,31 @@ def test_a_full_spool_gives_up_updates_first_and_says_what_it_lost(tmp_path):
             until(lambda: any("the spool was full" in f.message for f in sensor.status.faults))
             assert any("cut off from the centre" in f.message for f in sensor.status.faults)
             assert read(sensor, count_incidents, Query()) == 212
+
+
+def test_an_ending_that_a_full_spool_gave_up_is_sent_again(tmp_path):
+    with closing(Centre(tmp_path / "centre")) as centre:  # which does not run
+        small = {"fleet": {"spool_megabytes": 0.1}}
+        with scripted_sensor(tmp_path / "sensor", centre.enrol("site/a"), small) as sensor:
+            reporter, made = sensor.link._reporter, recent("port-scan")
+
+            def hand_over():
+                with sensor.database.transaction(write=True) as connection:
+                    waiting = reporter.spool.oldest(connection, 1000)
+                    reporter.spool.remove(connection, waiting)
+                reporter.summarise(time.time_ns())
+                return {
+                    one.phase
+                    for message in waiting.values()
+                    for one in read_report(message).changes.events
+                    if one.incident.id == made.id
+                }
+
+            sensor.detect(event(made), event(made, Phase.END))
+            sensor.detect(*(event(recent("port-scan")) for _ in range(200)))
+            until(lambda: read(sensor, count_incidents, Query()) == 201)
+            assert not hand_over()
+            assert until(hand_over) == {Phase.END}
 
 
 def test_a_full_queue_leaves_reports_in_the_spool_until_there_is_room(tmp_path):

@@ -123,3 +123,12 @@ def test_a_file_of_the_users_is_not_taken_for_the_reserve(tmp_path):
     with pytest.raises(VedetteError, match="reserve is not Vedette's"):
         writing(StateFolder(tmp_path))
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.skipif(os.geteuid(), reason="needs root, to act beside another user")
+def test_root_may_read_a_services_folder_but_not_add_files_to_it(filled):
+    filled.journal.touch()
+    os.chown(filled.journal, 990, 990)
+    with pytest.raises(VedetteError, match="sudo -u '#990'"):
+        writing(filled)
+    assert len(read_all(filled)) == 50

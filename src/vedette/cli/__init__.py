@@ -11,6 +11,7 @@ import io
 import os
 import signal
 import sys
+import threading
 from pathlib import Path
 
 from vedette.errors import VedetteError, explain
@@ -23,6 +24,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # So that `kill` and `timeout` remove a half-written output, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.unraisablehook = _resend_lost_signal
     _prepare_streams()
     try:
         _run()
@@ -48,6 +50,15 @@ def _run() -> None:
             # Python would try again as it exits, and complain.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             raise
+
+
+def _resend_lost_signal(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a signal's exception if it is raised in a callback, as LLVM's are."""
+    if isinstance(lost.exc_value, KeyboardInterrupt | SystemExit):
+        number = signal.SIGTERM if lost.exc_type is SystemExit else signal.SIGINT
+        threading.Timer(0.01, os.kill, (os.getpid(), number)).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def _prepare_streams() -> None:

@@ -60,6 +60,8 @@ class Database:
     def of(cls, folder: StateFolder, settings: KnowledgeSettings, *, create: bool = False) -> Self:
         """With `create`, the caller means to write, so a damaged file is refused here and now."""
         folder.check()
+        if create:
+            folder.check_owner()
         if settings.database:
             return cls(_server(settings.database.get_secret_value()))
         if not folder.database.exists():

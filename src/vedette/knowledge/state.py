@@ -63,6 +63,14 @@ class StateFolder:
             if _VERSIONED.fullmatch(path.name) and path not in (*self._files, self.windows):
                 raise VedetteError(f"{path} is from a later Vedette, so this one cannot use it")
 
+    def check_owner(self) -> None:
+        """Refuse to let root add private files that the folder's own sensor could not read."""
+        if os.geteuid() == 0 and self.journal.exists() and (owner := self.journal.stat().st_uid):
+            raise VedetteError(
+                f"the sensor of {self.path} runs as another user, and could not read what root "
+                f"writes there: run this with sudo -u '#{owner}'"
+            )
+
     def make_private(self) -> None:
         """A copy or a restored backup may have let others in."""
         for path in (*self._files, self.windows, *self.path.glob(f"{self.database.name}-*")):

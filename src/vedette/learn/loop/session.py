@@ -223,6 +223,7 @@ def _summary(false: int, corrections: int, retrained: Sequence[Family]) -> str:
 
 @contextmanager
 def _only_learner(folder: StateFolder) -> Iterator[None]:
+    folder.check_owner()
     folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     (models := versions.version_folder(folder, 0).parent).mkdir(mode=0o700, exist_ok=True)
     with os.fdopen(open_private(models / "lock", os.O_RDWR)) as lock:
