@@ -197,6 +197,17 @@ def test_one_wild_timestamp_closes_no_other_flow():
     assert len(meter(packets)) == flows + 1
 
 
+@pytest.mark.parametrize("odd", [0, 255, 256, 700, 999])
+def test_one_unlike_flow_in_a_flood_keeps_its_measures_and_so_do_the_rest(odd):
+    packets = np.repeat(rows((0, ">", {"payload": 7, "window": 512})), 1000)
+    packets["src_port"], packets["payload"][odd] = np.arange(1000), 90
+    flows, sizes = meter(packets), packets["payload"].tolist()
+    assert flows["Total Length of Fwd Packet"].to_list() == sizes
+    assert flows["Fwd Packet Length Mean"].to_list() == sizes
+    assert flows["FWD Init Win Bytes"].to_list() == [512] * 1000
+    assert flows.schema == SCHEMA
+
+
 @pytest.mark.parametrize("pattern", ["sum", "xor", "high bits", "ports", "both halves"])
 def test_keys_built_to_collide_are_spread_out(pattern):
     count = 40_000

@@ -102,40 +102,74 @@ _LOOK_AHEAD = 8
 _TILE_FLOWS = 256
 
 
-class Tile(NamedTuple):
-    """Room for the measures of a few flows, which are then copied out a column at a time."""
+class Measures(NamedTuple):
+    """The measures of many flows. In a flood most are the same for all, and are given once."""
 
-    rows: Table
-    likenesses: Table  # a flood's flows are alike, so a row is often right as it stands
+    first: Table  # the first flow's measures
+    places: Table  # each measure's row in the next two, or -1 if it never differs from `first`
+    reals: Table  # a column for each flow
+    wholes: Table  # the same memory, as integers
 
 
-def new_tile() -> Tile:
-    return Tile(np.empty((_TILE_FLOWS, len(MEASURES))), np.full(_TILE_FLOWS, -1))
+def take_measures(table: FlowTable, first: int, count: int) -> Measures:
+    """Measure and release flows from number `first`."""
+    reals = np.empty((len(MEASURES), count))
+    out = Measures(np.empty(len(MEASURES)), np.full(len(MEASURES), -1), reals, reals.view(np.int64))
+    tile, likenesses = np.empty((_TILE_FLOWS, len(MEASURES))), np.full(_TILE_FLOWS, -1)
+    _write_measures(table, first, out, tile, likenesses)
+    return out
 
 
 @kernel
-def write_measures(table: FlowTable, first: int, reals: Table, wholes: Table, tile: Tile) -> None:
-    """Measure and release flows from number `first`, one for each column of `reals`.
-
-    `wholes` is the same memory as integers.
-    """
-    for start in range(0, reals.shape[1], _TILE_FLOWS):
-        count = min(_TILE_FLOWS, reals.shape[1] - start)
-        for index in range(count):
-            prefetch_statistics(table, flow_numbered(table, first + start + index + _LOOK_AHEAD))
-            flow = flow_numbered(table, first + start + index)
-            likeness = lone_likeness(flow)
-            if likeness < 0 or likeness != tile.likenesses[index]:
-                if flow.slot == 0:
-                    start_statistics(table, flow)
-                _measure(table.statistics[flow.slot], tile.rows[index])
-                tile.likenesses[index] = likeness
-            release(table, flow)
+def _write_measures(
+    table: FlowTable, first: int, out: Measures, tile: Table, likenesses: Table
+) -> None:
+    """Measure a few flows at a time into the rows of `tile`, and copy out its columns."""
+    varying = 0
+    for start in range(0, out.reals.shape[1], _TILE_FLOWS):
+        rows = tile[: out.reals.shape[1] - start]
+        changed = _fill_tile(table, first + start, rows, likenesses)
         for column in range(len(_IS_WHOLE)):
-            if _IS_WHOLE[column]:
-                _copy_column(tile.rows, column, wholes[column, start : start + count])
-            else:
-                _copy_column(tile.rows, column, reals[column, start : start + count])
+            if start == 0:
+                out.first[column] = rows[0, column]
+            if out.places[column] < 0 and changed and _differs(rows, column, out.first[column]):
+                out.places[column] = varying
+                varying += 1
+                for earlier in range(start):
+                    if _IS_WHOLE[column]:
+                        out.wholes[varying - 1, earlier] = out.first[column]
+                    else:
+                        out.reals[varying - 1, earlier] = out.first[column]
+            place = out.places[column]
+            if place >= 0 and _IS_WHOLE[column]:
+                _copy_column(rows, column, out.wholes[place, start : start + len(rows)])
+            elif place >= 0:
+                _copy_column(rows, column, out.reals[place, start : start + len(rows)])
+
+
+@inlined
+def _fill_tile(table: FlowTable, first: int, rows: Table, likenesses: Table) -> bool:
+    """Say if any row changed: a flood's flows are alike, so one is often right as it stands."""
+    changed = False
+    for index in range(len(rows)):
+        prefetch_statistics(table, flow_numbered(table, first + index + _LOOK_AHEAD))
+        flow = flow_numbered(table, first + index)
+        likeness = lone_likeness(flow)
+        if likeness < 0 or likeness != likenesses[index]:
+            if flow.slot == 0:
+                start_statistics(table, flow)
+            _measure(table.statistics[flow.slot], rows[index])
+            likenesses[index], changed = likeness, True
+        release(table, flow)
+    return changed
+
+
+@inlined
+def _differs(rows: Table, column: int, value: float) -> bool:
+    differing = 0
+    for index in range(len(rows)):
+        differing += rows[index, column] != value
+    return differing > 0
 
 
 @inlined

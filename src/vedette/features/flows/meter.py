@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Generator, Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from vedette.capture import Captures, CaptureWarning, Paths
 from vedette.config.flows import FlowSettings
 from vedette.errors import VedetteError
 from vedette.features.flows import community, names
-from vedette.features.flows.columns import MEASURES, new_tile, write_measures
+from vedette.features.flows.columns import MEASURES, take_measures
 from vedette.features.flows.table import STRIDE, meter_packets, new_table
 from vedette.records.packets import Table
 
@@ -43,7 +44,6 @@ class Meter:
         self.flows = 0  # given so far
         self.closed_early = 0
         self._table = new_table(self.settings)
-        self._places = np.empty(STRIDE, np.int64)
         self._texts = np.empty((len(names.TEXTS), FRAME_ROWS * names.MAX_LINE), np.uint8)
 
     def frames(self, batches: Iterable[Table]) -> Generator[pl.DataFrame, None, None]:
@@ -51,7 +51,7 @@ class Meter:
         state = self._table.state[0]
         for batch in batches:
             for start in range(0, len(batch), STRIDE):
-                meter_packets(self._table, batch[start : start + STRIDE], self._places)
+                meter_packets(self._table, batch[start : start + STRIDE])
                 while state["closed"] - self.flows >= FRAME_ROWS:
                     yield self._take(FRAME_ROWS)
         state["closed"] = state["newest"]
@@ -64,16 +64,17 @@ class Meter:
         sizes = names.write_names(table, first, numbers, self._texts)
         ids = np.empty((count, community.LINE), np.uint8)
         community.write_community_ids(table, first, ids, community.new_scratch())
-        reals = np.empty((len(MEASURES), count))
-        wholes = reals.view(np.int64)
-        write_measures(table, first, reals, wholes, new_tile())
+        measures = take_measures(table, first, count)
 
         columns = {name: pl.Series(row) for name, row in zip(names.NUMBERS, numbers, strict=True)}
         for name, text, size in zip(names.TEXTS, self._texts, sizes, strict=True):
             columns[name] = _split_lines(text[:size])
         columns["Community ID"] = _split_lines(ids.ravel())
-        for place, (name, kind) in enumerate(MEASURES.items()):
-            columns[name] = pl.Series(wholes[place] if kind is int else reals[place])
+        for (name, kind), value, place in zip(
+            MEASURES.items(), measures.first.tolist(), measures.places.tolist(), strict=True
+        ):
+            rows = measures.wholes if kind is int else measures.reals
+            columns[name] = pl.Series(rows[place]) if place >= 0 else _repeated(kind(value), count)
         for name in ("Timestamp", "Closed Early"):
             columns[name] = columns[name].cast(SCHEMA[name])
         self.flows += count
@@ -98,6 +99,12 @@ def flows(captures: Paths, settings: FlowSettings | None = None) -> pl.DataFrame
     for message in reader.tally.warnings:
         warnings.warn(message, CaptureWarning, stacklevel=2)
     return frame
+
+
+@lru_cache(16, typed=True)
+def _repeated(value: float, count: int) -> pl.Series:
+    """Shared between columns and frames, so that a writer finds it in the processor's cache."""
+    return pl.Series(np.full(count, value))
 
 
 def _split_lines(text: Table) -> pl.Series:

@@ -43,6 +43,7 @@ STRIDE = 1 << 16  # the most packets for one call, and the most closed flows lef
 _SWEEP_PACKETS = 1024
 _LATENESS = 5 * MICROSECONDS
 _LOOK_AHEAD = 8
+_COMING = 4 * _LOOK_AHEAD
 
 ICMP_PARTNERS = np.full((2, 256), -1, np.int16)
 """For ICMP and ICMPv6, the type that each type asks for or answers, as Community ID pairs them."""
@@ -62,6 +63,7 @@ class FlowTable(NamedTuple):
     statistics: Table
     free_slots: Table
     state: Table  # one row
+    coming: Table  # the buckets of the next few packets, in a ring
 
 
 def new_table(settings: FlowSettings) -> FlowTable:
@@ -75,7 +77,8 @@ def new_table(settings: FlowSettings) -> FlowTable:
     state["key"] = np.frombuffer(secrets.token_bytes(32), np.uint64)
     statistics = aligned_zeros(held + 1, STATISTICS)
     buckets, free_slots = np.zeros(places, np.int64), np.empty(held, np.uint32)
-    return FlowTable(aligned_zeros(places, FLOW), buckets, statistics, free_slots, state)
+    flows, coming = aligned_zeros(places, FLOW), np.zeros(_COMING, np.int64)
+    return FlowTable(flows, buckets, statistics, free_slots, state, coming)
 
 
 @inlined
@@ -92,25 +95,32 @@ def icmp_partner(packet: Row) -> int:
 
 
 @kernel
-def meter_packets(table: FlowTable, packets: Table, places: Table) -> None:
-    """Add up to `STRIDE` packets. `places` is scratch space with a row for each."""
-    state, count = table.state[0], len(packets)
-    for index in range(count):
-        places[index] = _bucket(table, packets[index])
-    for index in range(count):
+def meter_packets(table: FlowTable, packets: Table) -> None:
+    """Add up to `STRIDE` packets."""
+    state, coming = table.state[0], table.coming
+    for index in range(-3 * _LOOK_AHEAD, len(packets)):
         # Three loads lead to a flow's statistics, and each is started well before it is needed.
-        prefetch(table.buckets, places[min(index + 3 * _LOOK_AHEAD, count - 1)])
-        coming = table.buckets[places[min(index + 2 * _LOOK_AHEAD, count - 1)]]
-        prefetch(table.flows, coming & (len(table.flows) - 1))
-        coming = table.buckets[places[min(index + _LOOK_AHEAD, count - 1)]]
-        if coming:
-            prefetch_statistics(table, flow_numbered(table, coming))
+        farthest = index + 3 * _LOOK_AHEAD
+        if farthest < len(packets):
+            prefetch(packets, farthest + _COMING)
+            coming[farthest % _COMING] = bucket = _bucket(table, packets[farthest])
+            prefetch(table.buckets, bucket)
+        _prefetch_flow(table, table.buckets[coming[(index + 2 * _LOOK_AHEAD) % _COMING]])
+        newest = table.buckets[coming[(index + _LOOK_AHEAD) % _COMING]]
+        flow = flow_numbered(table, newest)
+        if flow.slot:
+            prefetch_statistics(table, flow)
+        _prefetch_flow(table, newest - flow.older)
 
-        packet = packets[index]
-        if packet.protocol != ARP:
-            time = packet.time // 1000
-            _meter(table, packet, time, places[index])
+        if index >= 0 and packets[index].protocol != ARP:
+            time = packets[index].time // 1000
+            _meter(table, packets[index], time, coming[index % _COMING])
             _keep_time(table, state, time)
+
+
+@inlined
+def _prefetch_flow(table: FlowTable, number: int) -> None:
+    prefetch(table.flows, number & (len(table.flows) - 1))
 
 
 @inlined
