@@ -19,7 +19,6 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import caching, cgutils, event
-from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
@@ -47,7 +46,6 @@ def _cache_folder(package: Path) -> Path:
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Load machine code without first importing the whole compiler and SciPy, as Numba does."""
-        rtsys.initialize(context)
         try:
             return self._load_overload(signature, context)
         except (OSError, EOFError, UnpicklingError):  # cut short by a crash or a full disk

@@ -82,6 +82,17 @@ def test_the_first_alert_is_prompt_and_the_end_follows(attack, seconds):
     assert len({event.incident.id for event in events}) == 1
 
 
+@pytest.mark.parametrize("ahead", [200, 10**9])
+@pytest.mark.parametrize("strays", [1, 10])
+def test_packets_stamped_in_the_future_do_not_split_an_incident(ahead, strays):
+    packets = scenes.syn_flood(10_000).packets
+    packets["time"][5500 : 5500 + strays] += ahead * SECOND
+    for batch in (None, 5501):
+        (end,) = events_in(packets, batch)
+        assert end.incident.packets == pytest.approx(10_000, rel=0.01)
+        assert end.incident.end - end.incident.start <= 10 * SECOND
+
+
 def _three_at_once(flood):
     return scenes.port_scan(200, 10, after=5), scenes.guessing(24, after=2), flood
 

@@ -1,18 +1,23 @@
-"""Running an iterator ahead of its consumer, on a thread of its own."""
+"""Doing work ahead of its consumer, on a thread of its own."""
 
 import threading
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
-from queue import Empty, Queue
+from itertools import chain
+from queue import Empty, Queue, SimpleQueue
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-def ahead(items: Generator[Item, None, None], depth: int) -> Generator[list[Item], None, None]:
+def ahead(
+    items: Generator[Item, None, None], depth: int, *, wait: bool = False
+) -> Generator[list[Item], None, None]:
     """Yield the items in lists of all that are ready, making at most `depth` in advance.
 
-    The producer's exception is raised here, after its items. Closing this iterator stops it.
+    The producer's exception is raised here, after its items. Closing this iterator stops it, and
+    with `wait` returns only when it has stopped.
     """
     queue: Queue[tuple[Item] | BaseException | None] = Queue(depth)
     abandoned = threading.Event()
@@ -30,7 +35,8 @@ def ahead(items: Generator[Item, None, None], depth: int) -> Generator[list[Item
             queue.put(None)
 
     # A daemon, since a read from a silent pipe cannot be interrupted.
-    threading.Thread(target=produce, name="vedette-read", daemon=True).start()
+    thread = threading.Thread(target=produce, name="vedette-ahead", daemon=True)
+    thread.start()
     try:
         while True:
             messages = [_take(queue) for _ in range(max(queue.qsize(), 1))]
@@ -45,6 +51,36 @@ def ahead(items: Generator[Item, None, None], depth: int) -> Generator[list[Item
         with suppress(Empty):
             while True:
                 queue.get_nowait()
+        if wait:
+            thread.join()
+
+
+def beside(
+    work: Callable[[Item], Iterable[Result]], items: Iterable[Item], depth: int
+) -> Generator[Result, None, None]:
+    """Yield all that `work` makes of each item, in order.
+
+    Only `work` runs on the other thread, and it has stopped when this iterator is closed.
+    """
+    inbox: SimpleQueue[tuple[Item] | None] = SimpleQueue()
+    waiting = ((item,) for item in items)
+
+    def worked() -> Generator[tuple[Result] | None, None, None]:
+        for _ in range(depth):
+            yield None  # asks for an item
+        for (item,) in iter(inbox.get, None):
+            yield from ((result,) for result in work(item))
+            yield None
+
+    with closing(ahead(worked(), 2 * depth, wait=True)) as ready:
+        try:
+            for message in chain.from_iterable(ready):
+                if message:
+                    yield message[0]
+                else:
+                    inbox.put(next(waiting, None))
+        finally:
+            inbox.put(None)
 
 
 def _take(queue: Queue[Item]) -> Item:

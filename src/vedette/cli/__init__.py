@@ -19,9 +19,12 @@ from vedette.errors import VedetteError, explain
 
 def main() -> None:
     # Imports make many objects that never die, and idle BLAS threads spin: both slow short runs.
-    gc.set_threshold(100_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Once a block this large has been freed, glibc reuses smaller ones and clears fewer pages.
+    bytes(30 << 20)
+    sys.setswitchinterval(0.001)  # a thread between two kernels should not wait long for Python
     # So that `kill` and `timeout` remove a half-written output, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.unraisablehook = _resend_lost_signal

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class Case:
         self.targets: Counter[Address] = Counter()
         self._proofs: dict[Family, dict[Address, set[Address]]] = {}
         self.proven_at: dict[Address, int] = {}
-        self.ports: dict[int, Counter[int | None]] = {}  # by protocol
+        self.ports: dict[int, Counter[int | None]] = defaultdict(Counter)  # by protocol
         self.answered: dict[tuple[Address, int, int], None] = {}  # host, protocol and port
         self.successes: dict[tuple[int, int], Row] = {}
         self._votes: dict[str, float] = {}
@@ -51,17 +51,18 @@ class Case:
 
     def add(self, sighting: Sighting, *, votes: bool = True) -> None:
         window, subtype = sighting.window, sighting.subtype
-        evidence = int(window["connections"]) + int(window["bursts"])
+        evidence = window.connections + window.bursts
         weight = sighting.confidence * math.log(1 + evidence) * votes
         self._votes[subtype] = self._votes.get(subtype, 0) + weight
         if weight >= self._strongest.get(subtype, (0,))[0]:
-            self._strongest[subtype] = (weight, sighting)
+            self._strongest[subtype] = (weight, sighting.detached())
         self.numbers = (self.numbers[0], max(self.numbers[1], sighting.number))
         self.volume.add(sighting)
-        ports = self.ports.setdefault(sighting.pattern.protocol, Counter())
+        ports = self.ports[sighting.pattern.protocol]
         if len(ports) < _MOST_DETAILS:
             ports[sighting.pattern.port] += 1
-        self._note_hosts(sighting)
+        _note_hosts(self.sources, sighting, sighting.pattern.source, ("src_hi", "src_lo"))
+        _note_hosts(self.targets, sighting, sighting.pattern.target, ("dst_hi", "dst_lo"))
         self._note_proof(sighting)
         if sighting.family in (Family.SCAN, Family.BOTNET) and sighting.kind != t.CONVERSATION:
             self._note_answers(sighting)
@@ -77,25 +78,6 @@ class Case:
         lasted = (self.volume.end - self.volume.start) / SECOND
         return int(min(max(900, 30 * pace, 2 * lasted), 86_400)) * SECOND
 
-    def _note_hosts(self, sighting: Sighting) -> None:
-        source, target = sighting.pattern.source, sighting.pattern.target
-        sample = sighting.sample
-        # The sample of an attacked server holds its honest clients too: leave out the unlike.
-        alike = (sample["state"] & t.CONTINUED > 0) == (2 * sighting.continued > len(sample))
-        for hosts, host, end in ((self.sources, source, "src"), (self.targets, target, "dst")):
-            if host:
-                seen = {host: int(sighting.window["packets"])}
-            else:
-                seen = {}
-                highs, lows = (sample[f"{end}_{half}"][alike].tolist() for half in ("hi", "lo"))
-                counts = sample["packets"][:, t.CLIENT][alike].tolist()
-                for one, sent in zip(zip(highs, lows, strict=True), counts, strict=True):
-                    seen[one] = seen.get(one, 0) + sent
-            most = _MOST_HOSTS * (2 if host else 1)
-            for one in seen if len(hosts) < most else seen.keys() & hosts.keys():
-                if (seen[one] > hosts[one]) if one in hosts else (len(hosts) < most):
-                    hosts[one] = seen[one]
-
     def _note_proof(self, sighting: Sighting) -> None:
         """The flagged connections must be the proven ones.
 
@@ -103,15 +85,12 @@ class Case:
         all of the sample has to hold it, and one connection is enough only for a beacon.
         """
         sample, source = sighting.sample, sighting.pattern.source
+        if source is None or source not in self.sources or sighting.kind not in t.KEYED_BY_SOURCE:
+            return
         least = max(2 / 3 * len(sample), 0.85 * sighting.continued)
         if sighting.subtype != "beacon-one-connection":
             least = max(least, 5)
-        if (
-            source in self.sources
-            and sighting.kind in t.KEYED_BY_SOURCE
-            and sighting.proven >= least
-        ):
-            assert source is not None
+        if sighting.proven >= least:
             against = self._proofs.setdefault(sighting.family, {}).setdefault(source, set())
             proofs = sample[sample["state"] & t.PROVEN > 0]
             self.proven_at[source] = int(proofs["start"].max(initial=self.proven_at.get(source, 0)))
@@ -148,3 +127,25 @@ class Case:
                 key = (int(row["start"]), int(row["src_port"]))
                 if key in self.successes or len(self.successes) < _MOST_DETAILS:
                     self.successes[key] = row
+
+
+def _note_hosts(
+    hosts: Counter[Address], sighting: Sighting, host: Address | None, halves: tuple[str, str]
+) -> None:
+    """Count one end of a sighting: its one `host`, or else those in its sample."""
+    sample, most = sighting.sample, _MOST_HOSTS * (2 if host else 1)
+    if host:
+        seen = {host: sighting.window.packets}
+    else:
+        ends = list(zip(sample[halves[0]].tolist(), sample[halves[1]].tolist(), strict=True))
+        if len(hosts) >= most and hosts.keys().isdisjoint(ends):
+            return
+        # The sample of an attacked server holds its honest clients too: leave out the unlike.
+        usual, seen = t.CONTINUED * (2 * sighting.continued > len(sample)), {}
+        counts = sample["packets"][:, t.CLIENT].tolist()
+        for one, state, sent in zip(ends, sample["state"].tolist(), counts, strict=True):
+            if state & t.CONTINUED == usual:
+                seen[one] = seen.get(one, 0) + sent
+    for one in seen if len(hosts) < most else seen.keys() & hosts.keys():
+        if (seen[one] > hosts[one]) if one in hosts else (len(hosts) < most):
+            hosts[one] = seen[one]

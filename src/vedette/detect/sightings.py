@@ -1,6 +1,5 @@
 """A sighting is one flagged window, with whom it is about."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -12,10 +11,11 @@ from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.features.behaviour.focus import focus_of
 from vedette.features.behaviour.tables import Snapshots
-from vedette.records.packets import Row, Table
+from vedette.records.packets import Table
 from vedette.records.taxonomy import Family
 
 Address: TypeAlias = tuple[int, int]
+_FAMILIES = tuple(Family)
 _REPLIES = COLUMNS.index("reply_share")
 
 
@@ -28,8 +28,40 @@ class Pattern(NamedTuple):
     port: int | None
 
 
-@dataclass(frozen=True, slots=True)
+class Window(NamedTuple):
+    """The fields of a `WINDOW` row that cases use, as Python's numbers, which are far quicker."""
+
+    src_hi: int
+    src_lo: int
+    dst_hi: int
+    dst_lo: int
+    port: int
+    protocol: int
+    kind: int
+    first: int
+    last: int
+    time: int
+    connections: int
+    packets: int
+    bytes: float
+    fan: int
+    bursts: int
+    quick_connections: float
+    quick_packets: float
+    quick_bytes: float
+    second_packets: float
+    second_bytes: float
+
+    @property
+    def identity(self) -> tuple[float, ...]:
+        """Its key, and when it began."""
+        return self[:8]
+
+
+@dataclass(slots=True)
 class Sighting:
+    """Its arrays are views of a whole batch's, so keep only a `detached` one."""
+
     time: int
     number: int  # the window's traffic number
     family: Family
@@ -41,62 +73,72 @@ class Sighting:
     start: int
     continued: int  # sampled connections
     proven: int
-    window: Row
+    window: Window
     features: Matrix
     sample: Table
     standouts: Table
 
+    def detached(self) -> "Sighting":
+        sample, standouts = copy_rows(self.sample), copy_rows(self.standouts)
+        return replace(self, features=self.features.copy(), sample=sample, standouts=standouts)
+
+
+def copy_rows(rows: Table) -> Table:
+    """Many times faster than `rows.copy()`, which goes field by field."""
+    return np.frombuffer(bytearray(rows.view(np.uint8).data), rows.dtype)
+
 
 def sightings_in(
     model: Model, snapshots: Snapshots, features: Matrix, verdicts: Verdicts, first_number: int
-) -> Iterator[Sighting]:
-    """In the snapshots' order. Each owns its data, so it outlives them."""
+) -> list[Sighting]:
+    """In the snapshots' order."""
     rows = np.flatnonzero(verdicts.families != BENIGN)
     if not len(rows):
-        return
+        return []
     families, subtypes = verdicts.families[rows], np.empty(len(rows), object)
-    for index in np.unique(families).tolist():
+    for index in np.flatnonzero(np.bincount(families)).tolist():
         chosen = families == index
-        subtypes[chosen] = model.subtypes(tuple(Family)[index], features[rows[chosen]])
-    focus = focus_of(snapshots, rows)
-    for row, found, subtype, confidence in zip(
-        rows.tolist(), focus.tolist(), subtypes, verdicts.confidence(rows).tolist(), strict=True
+        subtypes[chosen] = model.subtypes(_FAMILIES[index], features[rows[chosen]])
+    windows = zip(*(snapshots.windows[name][rows].tolist() for name in Window._fields), strict=True)
+    sightings = []
+    for row, window, context, focus, family, subtype, confidence in zip(
+        rows.tolist(),
+        map(Window._make, windows),
+        snapshots.context[rows].tolist(),
+        focus_of(snapshots, rows).tolist(),
+        families.tolist(),
+        subtypes,
+        verdicts.confidence(rows).tolist(),
+        strict=True,
     ):
-        src_hi, src_lo, dst_hi, dst_lo, port, has, start, continued, proven = found
-        window = _copy(snapshots.windows[row : row + 1])[0]
-        at, sampled, standouts, *_ = snapshots.context[row].item()
-        members = _copy(snapshots.connections[at : at + sampled + standouts])
+        src_hi, src_lo, dst_hi, dst_lo, port, *has, start, continued, proven = focus
+        at, sampled, standouts = context[:3]
         sighting = Sighting(
-            time=int(window["time"]),
+            time=window.time,
             number=first_number + row,
-            family=tuple(Family)[verdicts.families[row]],
+            family=_FAMILIES[family],
             subtype=subtype,
             confidence=confidence,
             path=verdicts.path(row),
             pattern=Pattern(
                 (src_hi, src_lo) if has[0] else None,
                 (dst_hi, dst_lo) if has[1] else None,
-                int(window["protocol"]),
+                window.protocol,
                 port if has[2] else None,
             ),
-            kind=int(window["kind"]),
+            kind=window.kind,
             start=start,
             continued=continued,
             proven=proven,
             window=window,
-            features=features[row].copy(),
-            sample=members[:sampled],
-            standouts=members[sampled:],
+            features=features[row],
+            sample=snapshots.connections[at : at + sampled],
+            standouts=snapshots.connections[at + sampled : at + sampled + standouts],
         )
-        forged_requests = (
-            sighting.family is Family.REFLECTION_DDOS and features[row, _REPLIES] > 0.5
-        )
-        yield _from_the_victim(sighting) if forged_requests else sighting
-
-
-def _copy(rows: Table) -> Table:
-    """Many times faster than `rows.copy()`, which goes field by field."""
-    return np.frombuffer(bytearray(rows.tobytes()), rows.dtype)
+        if sighting.family is Family.REFLECTION_DDOS and features[row, _REPLIES] > 0.5:
+            sighting = _from_the_victim(sighting)
+        sightings.append(sighting)
+    return sightings
 
 
 def _from_the_victim(sighting: Sighting) -> Sighting:
@@ -104,19 +146,25 @@ def _from_the_victim(sighting: Sighting) -> Sighting:
 
     Windows count only what clients send: the replies' volume is estimated from the sample.
     """
-    sample, window = sighting.sample, sighting.window
-    requests, replies = sample["packets"].sum(axis=0).clip(1)
-    asked, answered = sample["payload"].sum(axis=0)
-    headers = max(window["bytes"] / max(window["packets"], 1) - asked / requests, 0)
-    for prefix in ("", "quick_", "second_"):
-        window[f"{prefix}packets"] *= replies / requests
-        window[f"{prefix}bytes"] = window[f"{prefix}packets"] * (answered / replies + headers)
+    sample, window = copy_rows(sighting.sample), sighting.window
+    requests, replies = sample["packets"].sum(axis=0).clip(1).tolist()
+    asked, answered = sample["payload"].sum(axis=0).tolist()
+    headers = max(window.bytes / max(window.packets, 1) - asked / requests, 0)
+    gain, size = replies / requests, answered / replies + headers
+    window = window._replace(
+        packets=int(window.packets * gain),
+        bytes=int(window.packets * gain) * size,
+        quick_packets=window.quick_packets * gain,
+        quick_bytes=window.quick_packets * gain * size,
+        second_packets=window.second_packets * gain,
+        second_bytes=window.second_packets * gain * size,
+    )
     for part in ("hi", "lo", "port"):
-        ends = [f"src_{part}", f"dst_{part}"]
-        sample[ends] = sample[ends[::-1]].copy()
+        sample[f"src_{part}"] = sighting.sample[f"dst_{part}"]
+        sample[f"dst_{part}"] = sighting.sample[f"src_{part}"]
     for pair in ("packets", "payload"):
-        sample[pair] = sample[pair][:, ::-1].copy()
+        sample[pair] = sighting.sample[pair][:, ::-1]
     source, target, protocol, _ = sighting.pattern
     turned = {t.SWEEP: t.SERVICE, t.SERVICE: t.SWEEP, t.TARGET: t.SOURCE, t.SUBNET: t.PAIR}
-    kind = turned.get(sighting.kind, sighting.kind)
-    return replace(sighting, pattern=Pattern(target, source, protocol, None), kind=kind)
+    pattern, kind = Pattern(target, source, protocol, None), turned.get(window.kind, window.kind)
+    return replace(sighting, pattern=pattern, kind=kind, window=window, sample=sample)

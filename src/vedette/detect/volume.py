@@ -1,13 +1,10 @@
 """How much traffic a case holds, given windows that overlap and that may be older than it."""
 
-import numpy as np
-
 from vedette.detect.sightings import Sighting
 from vedette.features.behaviour import tables as t
 from vedette.records.packets import SECOND
 from vedette.records.taxonomy import Family
 
-_CONNECTIONS, _PACKETS, _BYTES, _FAN = range(4)
 _MOST_WINDOWS = 20_000
 
 
@@ -19,30 +16,33 @@ class Volume:
         self.end = 0
         self.peak_packets = self.peak_bytes = 0.0
         self.sources = self.targets = self.ports = 0
-        self._counted: dict[tuple[object, ...], list[float]] = {}
-        self._totals = np.zeros((t.KINDS, 3))
-        self._second = (0, np.zeros((t.KINDS, 2)))
+        # By window: the connections, packets and bytes already counted, and its fan beforehand.
+        self._counted: dict[tuple[float, ...], tuple[float, ...]] = {}
+        self._totals = [[0.0, 0.0, 0.0] for _ in range(t.KINDS)]
+        self._second = 0
+        self._rates: dict[int, tuple[float, float]] = {}  # in that second, by kind
 
     @property
     def totals(self) -> tuple[int, int, int]:
         """Connections, and packets and bytes towards the targets."""
-        connections, packets, size = self._totals.max(axis=0).astype(int).tolist()
+        connections, packets, size = (int(max(part)) for part in zip(*self._totals, strict=True))
         return connections, packets, size
 
     def add(self, sighting: Sighting) -> None:
         window, kind, pattern = sighting.window, sighting.kind, sighting.pattern
-        now = [float(window[name]) for name in ("connections", "packets", "bytes", "fan")]
-        key = (*window.item()[:7], int(window["first"]))
-        if key not in self._counted:
+        if (counted := self._counted.get(identity := window.identity)) is None:
             if len(self._counted) == _MOST_WINDOWS:
                 return
-            self._counted[key] = self._before(sighting, now)
-        counted = self._counted[key]
-        self._totals[kind] += [now[part] - counted[part] for part in range(_FAN)]
-        counted[:_FAN] = now[:_FAN]
+            counted = self._before(sighting)
+        connections, packets, size, old_fan = counted
+        self._counted[identity] = (window.connections, window.packets, window.bytes, old_fan)
+        totals = self._totals[kind]
+        totals[0] += window.connections - connections
+        totals[1] += window.packets - packets
+        totals[2] += window.bytes - size
         self.end = max(self.end, _last_of(sighting))
 
-        fan = int(now[_FAN] - counted[_FAN])
+        fan = int(window.fan - old_fan)
         if kind in (t.SERVICE, t.TARGET) and not pattern.source:
             self.sources = max(self.sources, fan)
         elif kind in (t.SWEEP, t.SUBNET) and not pattern.target:
@@ -50,30 +50,29 @@ class Volume:
         elif kind == t.PAIR:
             self.ports = max(self.ports, fan)
 
-        if self._second[0] != sighting.time:
-            self._second = (sighting.time, np.zeros((t.KINDS, 2)))
-        rates = self._second[1][kind]
-        rates[0] += float(window["second_packets"])
-        rates[1] += float(window["second_bytes"])
-        self.peak_packets = max(self.peak_packets, float(rates[0]))
-        self.peak_bytes = max(self.peak_bytes, float(rates[1]))
+        if self._second != sighting.time:
+            self._second, self._rates = sighting.time, {}
+        packets, size = self._rates.get(kind, (0.0, 0.0))
+        packets, size = packets + window.second_packets, size + window.second_bytes
+        self._rates[kind] = packets, size
+        self.peak_packets = max(self.peak_packets, packets)
+        self.peak_bytes = max(self.peak_bytes, size)
 
-    def _before(self, sighting: Sighting, now: list[float]) -> list[float]:
+    def _before(self, sighting: Sighting) -> tuple[float, ...]:
         """What a window held before the attack: nothing, unless it is far older than its sample."""
-        window = sighting.window
-        lead = sighting.start - int(window["first"])
+        window, sample = sighting.window, sighting.sample
         by_source = sighting.kind in t.KEYED_BY_SOURCE
-        if lead <= (
-            max(60 * SECOND, int(window["last"]) - sighting.start) if by_source else SECOND
-        ):
-            self.start = min(self.start, int(window["first"]))
-            return [0.0] * 4
+        allowed = max(60 * SECOND, window.last - sighting.start) if by_source else SECOND
+        if sighting.start - window.first <= allowed:
+            self.start = min(self.start, window.first)
+            return (0, 0, 0, 0)
         self.start = min(self.start, sighting.start)
-        connections = max(float(window["quick_connections"]), len(sighting.sample))
-        packets = max(float(window["quick_packets"]), sighting.sample["packets"][:, t.CLIENT].sum())
-        size = packets * float(window["quick_bytes"]) / max(float(window["quick_packets"]), 1e-9)
+        connections = max(window.quick_connections, len(sample))
+        packets = max(window.quick_packets, int(sample["packets"][:, t.CLIENT].sum()))
+        size = packets * window.quick_bytes / max(window.quick_packets, 1e-9)
+        held = (window.connections, window.packets, window.bytes, window.fan)
         recent = (connections, packets, size, connections)
-        return [max(total - part, 0) for total, part in zip(now, recent, strict=True)]
+        return tuple(max(total - part, 0) for total, part in zip(held, recent, strict=True))
 
 
 def _last_of(sighting: Sighting) -> int:
@@ -83,4 +82,4 @@ def _last_of(sighting: Sighting) -> int:
         probes = sample["last"][sample["state"] & (t.ANSWERED | t.CONTINUED) == 0]
         if len(probes):
             return int(probes.max())
-    return int(sighting.window["last"])
+    return sighting.window.last

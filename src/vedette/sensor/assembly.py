@@ -81,12 +81,12 @@ def open_sensor(
 
 def _warm_up(model: Model) -> None:
     """Load now what a first attack would otherwise wait for: kernels, graphs and libraries."""
-    burst = np.zeros(4000, p.PACKET)
+    burst = np.zeros(5000, p.PACKET)  # more connections than the tables hold
     burst["time"] = p.SECOND + np.arange(len(burst)) * 1_000_000
     burst["src_lo"], burst["dst_lo"] = p.IPV4_MAPPED + 1, p.IPV4_MAPPED + 2
     burst["src_port"], burst["dst_port"] = 1024 + np.arange(len(burst)), 80
     burst["protocol"], burst["flags"], burst["length"] = p.TCP, p.SYN, 60
-    pipeline = Pipeline(model, DetectionSettings(max_connections=8192, max_windows=8192))
+    pipeline = Pipeline(model, DetectionSettings(max_connections=4096, max_windows=4096))
     pipeline.feed(burst)
     pipeline.finish()
     for name, stage in model.manifest.stages.items():

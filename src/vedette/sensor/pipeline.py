@@ -1,28 +1,35 @@
 """Packets in, incident events out. It does no I/O and reads no clock, so files and links agree."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
+from vedette.capture.ahead import beside
 from vedette.config.detection import DetectionSettings
 from vedette.detect.chain import judge
 from vedette.detect.feedback import Feedback
 from vedette.detect.grouping import Grouper
 from vedette.detect.model import Model
 from vedette.detect.paths import chosen_policy
-from vedette.detect.sightings import Sighting, sightings_in
+from vedette.detect.sightings import Sighting, copy_rows, sightings_in
 from vedette.features.behaviour.catalogue import COLUMNS
 from vedette.features.behaviour.describe import describe
-from vedette.features.behaviour.focus import focus_of
-from vedette.features.behaviour.tables import CONNECTION, CONTEXT, WINDOW, Kind, Snapshots
+from vedette.features.behaviour.tables import Kind, Snapshots
 from vedette.features.behaviour.tracker import Tracker
 from vedette.records.judgements import Coverage, Findings, Judgements
 from vedette.records.packets import SECOND, Table
 
 _KINDS = tuple(kind.name.lower() for kind in Kind)
-_MOST_AHEAD = 4  # snapshots
+_AHEAD = 3  # batches or snapshots, between one thread and the next
+
+
+class _Judged(NamedTuple):
+    judgements: Judgements
+    sightings: Iterable[Sighting]
 
 
 class Pipeline:
@@ -42,10 +49,6 @@ class Pipeline:
         self._tracker = Tracker(settings)
         self._grouper = Grouper(model, updates=updates)
         self._next_number = first_number
-        # Load every kernel now, rather than in the middle of the first attack.
-        nothing = Snapshots(*(np.empty(0, rows) for rows in (WINDOW, CONTEXT, CONNECTION)))
-        describe(nothing)
-        focus_of(nothing, np.empty(0, np.intp))
 
     @property
     def coverage(self) -> Coverage:
@@ -55,20 +58,16 @@ class Pipeline:
         return self._run(self._tracker.feed(packets))
 
     def stream(self, batches: Iterable[Table]) -> Iterator[Findings]:
-        """Feed each batch, tracking it on another thread while the one before is judged."""
-        waiting: tuple[list[Snapshots], int] | None = None
-        with ThreadPoolExecutor(1, "vedette-track") as pool:
-            for batch in batches:
-                due = self._tracker.feed(batch)
-                tracking = pool.submit(list, islice(due, _MOST_AHEAD))
-                if waiting:
-                    yield self._run(*waiting)
-                ready: list[Snapshots] = tracking.result()
-                waiting = (ready, self._tracker.tick) if len(ready) < _MOST_AHEAD else None
-                if not waiting:
-                    yield self._run(chain(ready, due))
-        if waiting:
-            yield self._run(*waiting)
+        """Feed the batches, with a thread each to track, to judge and to group.
+
+        Findings come for several batches at once, and the last of them with the next call.
+        """
+        feed = partial(self._tracker.feed, gather=True)
+        tracked = beside(lambda batch: self._track(feed(batch)), batches, _AHEAD)
+        judged = beside(lambda step: [self._judge(step)], tracked, _AHEAD)
+        with closing(tracked), closing(judged):
+            for first in judged:
+                yield self._group(chain([first], judged))
 
     def advance(self, now: int) -> Findings:
         """Let time pass on a link that has fallen silent."""
@@ -80,30 +79,49 @@ class Pipeline:
         findings.events += self._grouper.close(self._tracker.tick)
         return findings
 
-    def _run(self, due: Iterable[Snapshots], tick: int | None = None) -> Findings:
-        findings = Findings()
-        self._grouper.model = self.model
-        findings.events = self._grouper.take(self._judge(due, findings))
-        findings.events += self._grouper.expire((tick or self._tracker.tick) - SECOND)
-        return findings
+    def _run(self, due: Iterable[Snapshots]) -> Findings:
+        return self._group(map(self._judge, self._track(due)))
 
-    def _judge(self, due: Iterable[Snapshots], findings: Findings) -> Iterator[Sighting]:
-        for snapshots in due:
-            features = describe(snapshots)
-            verdicts = judge(self.model, features, self.path_policy, self.feedback)
-            first = self._next_number
-            self._next_number += len(features)
-            findings.judgements.append(
-                Judgements(
-                    numbers=np.arange(first, self._next_number),
-                    windows=snapshots.windows.view(np.uint8).copy().view(WINDOW),
-                    kinds=_KINDS,
-                    features=features,
-                    columns=COLUMNS,
-                    gate=verdicts.gate,
-                    scores=verdicts.scores,
-                    verdicts=verdicts.families,
-                    seconds=verdicts.seconds,
-                )
-            )
-            yield from sightings_in(self.model, snapshots, features, verdicts, first)
+    def _track(self, due: Iterable[Snapshots]) -> Iterator[Snapshots | int]:
+        """Give the steps of one call: its snapshots, and last the tick that it has reached."""
+        yield from due
+        if not self._tracker.gathering:
+            yield self._tracker.tick
+
+    def _judge(self, step: Snapshots | int) -> _Judged | int:
+        if isinstance(step, int):
+            return step
+        features = describe(step)
+        verdicts = judge(self.model, features, self.path_policy, self.feedback)
+        first = self._next_number
+        self._next_number += len(features)
+        judgements = Judgements(
+            numbers=np.arange(first, self._next_number),
+            windows=copy_rows(step.windows),
+            kinds=_KINDS,
+            features=features,
+            columns=COLUMNS,
+            gate=verdicts.gate,
+            scores=verdicts.scores,
+            verdicts=verdicts.families,
+            seconds=verdicts.seconds,
+        )
+        return _Judged(judgements, sightings_in(self.model, step, features, verdicts, first))
+
+    def _group(self, steps: Iterable[_Judged | int]) -> Findings:
+        """Take steps up to the next tick."""
+        findings, tick = Findings(), 0
+
+        def sightings() -> Iterator[Sighting]:
+            nonlocal tick
+            for step in steps:
+                if isinstance(step, int):
+                    tick = step
+                    return
+                findings.judgements.append(step.judgements)
+                yield from step.sightings
+
+        self._grouper.model = self.model
+        findings.events = self._grouper.take(sightings())
+        findings.events += self._grouper.expire(tick - SECOND)
+        return findings

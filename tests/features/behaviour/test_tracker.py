@@ -73,6 +73,24 @@ def test_connections_from_the_future_do_not_keep_a_window_due():
     assert sum(len(s.windows) for s in snapshots_of(Tracker(DetectionSettings()), packets)) < 5000
 
 
+@pytest.mark.parametrize("batch", [1, 50, 3000])
+def test_a_leap_in_time_is_believed_when_the_next_packets_bear_it_out(batch):
+    packets, tracker = probes(300, seconds=3), Tracker(DetectionSettings())
+    packets["time"][200:] += 3600 * p.SECOND
+    packets["time"][201] = 0
+    for at in range(0, len(packets), batch):
+        list(tracker.feed(packets[at : at + batch]))
+    assert tracker.tick == START + 3603 * p.SECOND
+
+
+def test_the_packets_after_a_leap_do_not_wait_once_time_has_passed():
+    packets, tracker = probes(2, seconds=1), Tracker(DetectionSettings())
+    packets["time"][1] += 60 * p.SECOND
+    packets["src_lo"][1] += 1 << 20
+    list(chain(tracker.feed(packets), tracker.advance(START + 61 * p.SECOND)))
+    assert tracker.coverage.connections == 2
+
+
 def test_a_clock_set_back_inside_a_conversation_leaves_its_rhythm_finite():
     packets = np.repeat(probes(1, seconds=1), 100)
     packets["payload"], packets["time"] = 10, START + np.arange(100) * p.SECOND // 2
@@ -90,7 +108,8 @@ def test_streaming_finds_what_feeding_does(monkeypatch):
         [*other.stream(batches), other.finish()],
     )
     assert fed[-1].events
-    assert [found.events for found in fed] == [found.events for found in streamed]
+    events = [[event for found in run for event in found.events] for run in (fed, streamed)]
+    assert events[0] == events[1]
     features = [
         np.concatenate([judged.features for found in run for judged in found.judgements])
         for run in (fed, streamed)

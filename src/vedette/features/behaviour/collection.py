@@ -3,16 +3,19 @@
 Staleness is idle time divided by evidence, so a slow scan outlives a flood of one-packet sources.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from numpy.typing import NDArray
 
 from vedette.features.behaviour import index, rings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import Tables
-from vedette.kernels import kernel
+from vedette.kernels import kernel, prefetch
 from vedette.records.packets import SECOND, Table
 
 _RECENT = 120 * SECOND  # forgetting a row this fresh is counted as shedding
+_LOOK_AHEAD = 16
 
 
 def collect(tables: Tables, *, halve: bool = True) -> tuple[int, int]:
@@ -26,7 +29,7 @@ def collect(tables: Tables, *, halve: bool = True) -> tuple[int, int]:
     stale_connections = np.empty(len(connections), np.float32)
     stale_windows = np.empty(len(windows), np.float32)
     large = np.empty(len(windows), np.bool_)
-    _rate(tables, stale_connections, stale_windows, large)
+    _rate(tables, stale_connections, stale_windows, large, np.empty(len(connections), np.uint8))
 
     # A large window takes up to two full rings, and any other at most two small ones.
     room = (len(tables.arena) // 2 - 16 * (len(tables.windows) // 2)) // (2 * t.SAMPLE)
@@ -35,13 +38,18 @@ def collect(tables: Tables, *, halve: bool = True) -> tuple[int, int]:
         window_limit = min(
             _cutoff(stale_windows, len(tables.windows) // 2), _cutoff(stale_windows[large], room)
         )
-        connection_limit = _cutoff(stale_connections, len(tables.connections) // 2)
+        # Stand-ins can fill the window index before there are as many as the cap allows.
+        crowded = 2 * meter["filed"] > 0.9 * len(tables.window_index)
+        held = len(connections) if crowded else len(tables.connections)
+        connection_limit = _cutoff(stale_connections, held // 2)
     new_window = _renumber(stale_windows < window_limit)
     new_connection = _renumber(stale_connections < connection_limit)
     old_arena = tables.arena[: meter["arena"]].copy()
-    shed = _compact(tables, old_arena, new_connection, new_window)
-    index.renumber(tables.connection_index, new_connection, new_connection[:0])
-    meter["filed"] = index.renumber(tables.window_index, new_window, new_connection)
+    with ThreadPoolExecutor(1, "vedette-collect") as pool:
+        filed = pool.submit(index.renumber, tables.window_index, new_window, new_connection.copy())
+        shed = _compact(tables, old_arena, new_connection, new_window)
+        index.renumber(tables.connection_index, new_connection, new_connection[:0])
+    meter["filed"] = filed.result()
     return shed
 
 
@@ -54,10 +62,14 @@ def _renumber(kept: NDArray[np.bool_]) -> NDArray[np.int32]:
 
 
 @kernel
-def _rate(tables: Tables, connections: Table, windows: Table, large: Table) -> None:
+def _rate(tables: Tables, connections: Table, windows: Table, large: Table, worth: Table) -> None:
+    """Fill in each row's staleness. A connection is worth the best window that samples it."""
     now = tables.meter[0].now
     for row in range(len(connections)):
-        connections[row] = 1 + min(tables.connections[row].bursts, t.SAMPLE)
+        prefetch(tables.connections, row + _LOOK_AHEAD)
+        idle = abs(now - tables.connections[row].last)
+        connections[row] = idle / SECOND + 1 if idle <= t.MEMORY else np.inf
+        worth[row] = 1 + min(tables.connections[row].bursts, t.SAMPLE)
     for row in range(len(windows)):
         window = tables.windows[row]
         evidence = min(window.connections + np.int64(window.bursts), t.SAMPLE)
@@ -67,10 +79,9 @@ def _rate(tables: Tables, connections: Table, windows: Table, large: Table) -> N
         for ring in range(2 if evidence > 2 else 0):
             for position in range(rings.length(window, ring)):
                 member = rings.member(tables.arena, window, ring, position)
-                connections[member] = max(connections[member], evidence)
+                worth[member] = max(worth[member], evidence)
     for row in range(len(connections)):
-        idle = abs(now - tables.connections[row].last)
-        connections[row] = (idle / SECOND + 1) / connections[row] if idle <= t.MEMORY else np.inf
+        connections[row] /= worth[row]
 
 
 @kernel
@@ -108,6 +119,7 @@ def _compact(
         meter.windows += 1
 
     for row in range(len(new_connection)):
+        prefetch(tables.connections, row + _LOOK_AHEAD)
         connection = tables.connections[row]
         if new_connection[row] < 0:
             shed_connections += abs(meter.now - connection.last) < _RECENT

@@ -11,7 +11,7 @@ FOCUS = np.dtype(
     [
         *((half, "u8") for half in ("src_hi", "src_lo", "dst_hi", "dst_lo")),
         ("port", "i8"),
-        ("has", "u1", 3),  # whether a source, a target and a port dominate
+        *((f"has_{part}", "?") for part in ("source", "target", "port")),  # whether one dominates
         ("start", "i8"),  # of the earliest sampled connection that fits them
         ("continued", "i8"),
         ("proven", "i8"),
@@ -32,9 +32,9 @@ def _find(snapshots: Snapshots, rows: Table, focus: Table) -> None:
     for n in range(len(rows)):
         context, found = snapshots.context[rows[n]], focus[n]
         sample = snapshots.connections[context.at : context.at + context.sampled]
-        source, found.has[_SOURCE] = _majority(sample, _SOURCE)
-        target, found.has[_TARGET] = _majority(sample, _TARGET)
-        port, found.has[_PORT] = _majority(sample, _PORT)
+        source, found.has_source = _majority(sample, _SOURCE)
+        target, found.has_target = _majority(sample, _TARGET)
+        port, found.has_port = _majority(sample, _PORT)
         found.src_hi, found.src_lo = sample[source].src_hi, sample[source].src_lo
         found.dst_hi, found.dst_lo = sample[target].dst_hi, sample[target].dst_lo
         found.port = sample[port].dst_port
@@ -46,7 +46,7 @@ def _find(snapshots: Snapshots, rows: Table, focus: Table) -> None:
         real = 2 * found.continued > len(sample)
         for c in sample:
             alike = (c.state & t.CONTINUED != 0) == real
-            if alike and (not found.has[_SOURCE] or _agree(c, sample[source], _SOURCE)):
+            if alike and (not found.has_source or _agree(c, sample[source], _SOURCE)):
                 found.start = min(found.start, c.start)
 
 

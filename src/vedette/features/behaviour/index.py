@@ -3,9 +3,19 @@
 An index is an open-addressed array, never more than half full. A slot holds the upper half of the
 key's hash, and the row's number plus one. In the window index, numbers from `STAND_IN` on are
 those of connections that stand in for windows.
+
+A search starts at the head of a cache line and compares its eight slots at once, so it nearly
+always costs one load and no mispredicted branch.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from vedette.features.behaviour.connections import is_rare
 from vedette.features.behaviour.tables import (
@@ -18,7 +28,7 @@ from vedette.features.behaviour.tables import (
     TARGET,
     Tables,
 )
-from vedette.kernels import inlined, kernel, mix, prefetch
+from vedette.kernels import aligned_zeros, inlined, kernel, mix, prefetch
 from vedette.records.packets import IPV4_MAPPED, Row, Table
 
 Key = tuple[np.uint64, np.uint64, np.uint64, np.uint64, int, int, int]
@@ -28,37 +38,68 @@ STAND_IN = 1 << 30
 _HALF = np.uint64(32)
 _LOWER = np.uint64(0xFFFF_FFFF)
 _ZERO = np.uint64(0)
+_LINE = 8  # slots
+_BLOCK = 1024  # slots, and the least that an index has
+
+
+def new_index(slots: int) -> Table:
+    return aligned_zeros(max(slots, _BLOCK), np.dtype(np.uint64))
+
+
+def _compare_line(_: Any, index: Any, line: Any, digest: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, first = context.make_array(index)(context, builder, arguments[0]), arguments[1]
+        if context.enable_boundscheck:
+            for edge in (first, builder.add(first, first.type(_LINE - 1))):
+                cgutils.do_boundscheck(context, builder, edge, array.nitems)
+        words = ir.VectorType(ir.IntType(64), _LINE)
+        address = builder.bitcast(builder.gep(array.data, [first]), words.as_pointer())
+        slots, wanted = builder.load(address, align=8), words(None)
+        for lane in range(_LINE):
+            wanted = builder.insert_element(wanted, arguments[2], ir.IntType(32)(lane))
+        alike = builder.icmp_unsigned("<", builder.xor(slots, wanted), words([1 << 32] * _LINE))
+        stops = builder.or_(alike, builder.icmp_unsigned("==", slots, words(None)))
+        return builder.zext(builder.bitcast(stops, ir.IntType(_LINE)), ir.IntType(64))
+
+    return types.int64(index, types.int64, types.uint64), generate
+
+
+_stops = intrinsic(_compare_line)
+"""In a kernel, give a bit for each slot of a line that is empty or holds the hash."""
 
 
 @inlined
-def first_slot(index: Table, digest: np.uint64) -> int:
+def _home(index: Table, digest: np.uint64) -> int:
     """It depends on the upper half alone, so an entry can be moved without its key."""
-    return int(np.int64((digest >> _HALF) * np.uint64(len(index)) >> _HALF))
+    return int(np.int64((digest >> _HALF) * np.uint64(len(index)) >> _HALF)) & -_LINE
 
 
 @inlined
-def next_slot(index: Table, slot: int) -> int:
-    return (slot + 1) & (len(index) - 1)
+def _search(index: Table, digest: np.uint64, slot: int) -> int:
+    """The first slot from this one on that is empty or holds the hash."""
+    while True:
+        slot &= len(index) - 1
+        stops = _stops(index, slot & -_LINE, digest) >> slot % _LINE
+        if stops:
+            return int(slot + trailing_zeros(stops))
+        slot = (slot & -_LINE) + _LINE
 
 
 @inlined
 def row_in(index: Table, slot: int) -> int:
     """The row that a slot names, or -1 if it is empty."""
-    return int(np.int64(index[slot] & _LOWER)) - 1
+    return int(np.int64(index[np.uint64(slot)] & _LOWER)) - 1
 
 
 @inlined
 def likely_row(index: Table, digest: np.uint64) -> int:
     """The first row filed under a hash, or -1, without reading any row: good for prefetching."""
-    slot = first_slot(index, digest)
-    while index[slot] and index[slot] >> _HALF != digest >> _HALF:
-        slot = next_slot(index, slot)
-    return row_in(index, slot)
+    return row_in(index, _search(index, digest, _home(index, digest)))
 
 
 @inlined
 def prefetch_slot(index: Table, digest: np.uint64) -> None:
-    prefetch(index, first_slot(index, digest))
+    prefetch(index, _home(index, digest))
 
 
 @inlined
@@ -70,33 +111,57 @@ def renumber(index: Table, rows: Table, stand_ins: Table) -> int:
     """Give each entry its row's new number, or drop it if that is -1. Gives the number kept."""
     moved = np.where(stand_ins < 0, stand_ins, stand_ins + STAND_IN)
     numbers = np.concatenate([np.full(1, -1, np.int32), rows, moved]) + 1
-    kept = np.empty(len(index) // 2 + 1, np.uint64)
-    count = _take_entries(index, numbers, len(rows), kept)
-    _file(index, kept[:count])
-    return count
+    displaced = np.empty(len(index) // 2, np.uint64)
+    scratch = np.empty(_BLOCK + 1, np.uint64), np.empty(_BLOCK // _LINE, np.int64)
+    kept, count = _renumber(index, numbers, len(rows), displaced, *scratch)
+    _file(index, displaced[:count])
+    return kept
 
 
 def enlarged(index: Table, slots: int) -> Table:
-    larger = np.zeros(slots, np.uint64)
+    larger = new_index(slots)
     _file(larger, index[index != 0])
     return larger
 
 
 @kernel
-def _take_entries(index: Table, numbers: Table, rows: int, kept: Table) -> int:
-    # No loop branches on a slot, or waits for `numbers` to know where it will write.
+def _renumber(
+    index: Table, numbers: Table, rows: int, displaced: Table, entries: Table, filled: Table
+) -> tuple[int, int]:
+    """Refill each block with the entries that stay, leaving out those that overflow their line.
+
+    Gives the number that stay, and the number of them that are in `displaced`.
+    """
+    kept = overflowed = 0
+    for start in range(0, len(index), _BLOCK):
+        block = index[start : start + _BLOCK]
+        count = _take_entries(block, entries)
+        for place in range(count):
+            old = row_in(entries, place) + 1
+            new = numbers[np.uint64((old & (STAND_IN - 1)) + old // STAND_IN * rows)]
+            entries[place] = entries[place] >> _HALF << _HALF | np.uint64(new)
+        count = _take_entries(entries[:count], entries)
+        for line in range(len(filled)):
+            filled[line] = 0
+        for entry in entries[:count]:
+            line = (_home(index, entry) - start) // _LINE
+            if 0 <= line < len(filled) and filled[line] < _LINE:
+                block[line * _LINE + filled[line]] = entry
+                filled[line] += 1
+            else:
+                displaced[overflowed] = entry
+                overflowed += 1
+        kept += count
+    return kept, overflowed
+
+
+@inlined
+def _take_entries(slots: Table, entries: Table) -> int:
+    """Move those that name a row to the start of `entries`, without a branch on any of them."""
     count = 0
-    for slot in range(len(index)):
-        kept[np.uint64(count)] = index[slot]
-        count += index[slot] != 0
-        index[slot] = 0
-    for place in range(count):
-        old = row_in(kept, place) + 1
-        new = numbers[np.uint64((old & (STAND_IN - 1)) + old // STAND_IN * rows)]
-        kept[place] = kept[place] >> _HALF << _HALF | np.uint64(new)
-    filed, count = count, 0
-    for place in range(filed):
-        kept[np.uint64(count)] = entry = kept[place]
+    for slot in range(len(slots)):
+        entry, slots[slot] = slots[slot], 0
+        entries[np.uint64(count)] = entry
         count += entry & _LOWER != 0
     return count
 
@@ -104,9 +169,9 @@ def _take_entries(index: Table, numbers: Table, rows: int, kept: Table) -> int:
 @kernel
 def _file(index: Table, entries: Table) -> None:
     for entry in entries:
-        slot = first_slot(index, entry)
+        slot = _search(index, entry, _home(index, entry))
         while index[slot]:
-            slot = next_slot(index, slot)
+            slot = _search(index, entry, slot + 1)
         index[slot] = entry
 
 
@@ -128,20 +193,19 @@ def find_connection(
 ) -> tuple[int, int]:
     """The slot that names the packet's connection or is free for it, and the packet's side."""
     index = tables.connection_index
-    slot = first_slot(index, digest)
+    sender = (packet.src_hi, packet.src_lo, np.int64(source))
+    receiver = (packet.dst_hi, packet.dst_lo, np.int64(target))
+    slot = _search(index, digest, _home(index, digest))
     while index[slot]:
-        if index[slot] >> _HALF == digest >> _HALF:
-            known = tables.connections[row_in(index, slot)]
-            sender = (packet.src_hi, packet.src_lo, np.int64(source))
-            receiver = (packet.dst_hi, packet.dst_lo, np.int64(target))
-            client = (known.src_hi, known.src_lo, np.int64(known.src_port))
-            server = (known.dst_hi, known.dst_lo, np.int64(known.dst_port))
-            if known.protocol == protocol:
-                if _same(sender, client) and _same(receiver, server):
-                    return slot, 0
-                if _same(sender, server) and _same(receiver, client):
-                    return slot, 1
-        slot = next_slot(index, slot)
+        known = tables.connections[row_in(index, slot)]
+        client = (known.src_hi, known.src_lo, np.int64(known.src_port))
+        server = (known.dst_hi, known.dst_lo, np.int64(known.dst_port))
+        if known.protocol == protocol:
+            if _same(sender, client) and _same(receiver, server):
+                return slot, 0
+            if _same(sender, server) and _same(receiver, client):
+                return slot, 1
+        slot = _search(index, digest, slot + 1)
     return slot, 0
 
 
@@ -192,11 +256,9 @@ def find_window(tables: Tables, key: Key) -> tuple[int, np.uint64]:
 @inlined
 def find_hashed(tables: Tables, key: Key, digest: np.uint64) -> int:
     index = tables.window_index
-    slot = first_slot(index, digest)
-    while index[slot]:
-        if index[slot] >> _HALF == digest >> _HALF and _names(tables, row_in(index, slot), key):
-            break
-        slot = next_slot(index, slot)
+    slot = _search(index, digest, _home(index, digest))
+    while index[slot] and not _names(tables, row_in(index, slot), key):
+        slot = _search(index, digest, slot + 1)
     return slot
 
 

@@ -5,19 +5,28 @@ import numpy as np
 from vedette.features.behaviour import connections, index, shedding, windows
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import CLIENT, SERVER, Snapshots, Tables
-from vedette.features.behaviour.ticks import DONE, TABLES_FULL, close_ticks, has_room
+from vedette.features.behaviour.ticks import (
+    DONE,
+    SWEEP_DUE,
+    TABLES_FULL,
+    TIME_IN_DOUBT,
+    close_ticks,
+    has_room,
+)
 from vedette.kernels import clear, inlined, kernel, prefetch, step
 from vedette.records import packets as p
 from vedette.records.packets import SECOND, Row, Table
 
-# Late packets count as arriving now. A run of very late ones means that the clock was set back.
-_VERY_LATE, _LATE_RUN = 5 * SECOND, 32
+# A packet stamped this far from the clock counts as arriving now, unless a run of packets bears it
+# out. Then the link was silent, or the clock was set.
+_FAR, _RUN = 5 * SECOND, 32
 _LOOK_AHEAD = 8
 
 
 @kernel
 def hash_packets(keys: Table, packets: Table, digests: Table) -> None:
     for number in range(len(packets)):
+        prefetch(packets, number + 4 * _LOOK_AHEAD)
         packet = packets[number]
         source, target = connections.ports_of(packet)
         protocol = int(np.int64(packet.protocol))
@@ -30,30 +39,52 @@ def take_in(
 ) -> tuple[int, int]:
     """Track packets, then move the clock on to `until` or flush.
 
-    Gives the number of packets taken, and DONE or the reason for stopping short.
+    Gives the number of packets taken, and DONE or the reason for stopping short. With neither
+    `until` nor `flush`, more packets may follow these.
     """
     meter = tables.meter[0]
-    for taken in range(len(packets) + 1):
-        finished = taken == len(packets)
-        time = until if finished else max(packets[taken].time, 0)
-        late = not finished and time < meter.now - _VERY_LATE
-        set_back = late and meter.behind >= _LATE_RUN
-        flushing = set_back or (finished and flush)
-        if time >= meter.tick or flushing:
-            status = close_ticks(tables, out, time, flushing)
+    for taken in range(len(packets)):
+        time = max(packets[taken].time, 0)
+        if meter.now and time > meter.now + _FAR:
+            following = packets[taken + 1 : taken + 1 + _RUN]
+            if len(following) < _RUN and not (until or flush):
+                return taken, TIME_IN_DOUBT
+            if _mostly_before(following, time - _FAR):
+                time = meter.now
+        late = time < meter.now - _FAR
+        set_back = late and meter.behind >= _RUN
+        if time >= meter.tick or set_back:
+            status = close_ticks(tables, out, time, set_back)
             if status != DONE:
                 return taken, status
         if set_back:
             meter.now, meter.tick = time, (time // SECOND + 1) * SECOND
-        meter.now = max(meter.now, time if not finished else meter.tick - SECOND)
-        if not finished:
-            if taken + 2 * _LOOK_AHEAD < len(packets):
-                index.prefetch_slot(tables.connection_index, digests[taken + 2 * _LOOK_AHEAD])
-                _prepare(tables, packets[taken + _LOOK_AHEAD], digests[taken + _LOOK_AHEAD])
-            if not _track(tables, packets[taken], digests[taken]):
-                return taken, TABLES_FULL
-            meter.behind = meter.behind + 1 if late and not set_back else 0
+        if set_back or not meter.sweep_at:
+            meter.sweep_at = time + t.MEMORY
+        meter.now = max(meter.now, time)
+        if taken + 2 * _LOOK_AHEAD < len(packets):
+            prefetch(packets, taken + 4 * _LOOK_AHEAD)
+            index.prefetch_slot(tables.connection_index, digests[taken + 2 * _LOOK_AHEAD])
+            _prepare(tables, packets[taken + _LOOK_AHEAD], digests[taken + _LOOK_AHEAD])
+        if not _track(tables, packets[taken], digests[taken]):
+            return taken, TABLES_FULL
+        meter.behind = meter.behind + 1 if late and not set_back else 0
+        if meter.now >= meter.sweep_at:
+            return taken + 1, SWEEP_DUE
+    if until >= meter.tick or flush:
+        status = close_ticks(tables, out, until, flush)
+        if status != DONE:
+            return len(packets), status
+    meter.now = max(meter.now, meter.tick - SECOND)
     return len(packets), DONE
+
+
+@step
+def _mostly_before(packets: Table, time: int) -> bool:
+    before = 0
+    for number in range(len(packets)):
+        before += packets[number].time < time
+    return 2 * before > len(packets)
 
 
 @inlined

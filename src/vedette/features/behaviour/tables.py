@@ -155,6 +155,7 @@ METER = np.dtype(
             "behind",  # consecutive packets stamped well before `now`
             "opened",  # connections begun in this second
             "shedding_until",
+            "sweep_at",  # when lapsed rows are next dropped
             *("connections", "windows", "arena", "touched", "pending"),  # rows in use
             "filed",  # entries in the window index, stand-ins included
             *("snapshots", "members"),

@@ -6,9 +6,10 @@ from vedette.features.behaviour.tables import Snapshots, Tables
 from vedette.kernels import inlined, prefetch, step
 from vedette.records.packets import SECOND, Row
 
-DONE, TABLES_FULL, SNAPSHOTS_FULL = 0, 1, 2
+# Why a kernel returned.
+DONE, TABLES_FULL, SNAPSHOTS_FULL, SWEEP_DUE, TIME_IN_DOUBT = range(5)
 _LOOK_AHEAD = 4
-NEVER = 1 << 62
+_NEVER = 1 << 62
 # A connection younger than this may still be answered, so it waits for the next judgement.
 SETTLING = SECOND // 4
 _FLOOD_HORIZON, _SERVICE_HORIZON = 30 * SECOND, 600 * SECOND
@@ -42,7 +43,7 @@ def close_ticks(tables: Tables, out: Snapshots, until: int, flush: bool) -> int:
             _prepare_credit(tables, meter.touched)
         windows.credit(tables, tables.touched[meter.touched])
     while flush or meter.tick <= until:
-        next_due, kept, full = NEVER, 0, False
+        next_due, kept, full = _NEVER, 0, False
         for position in range(meter.pending):
             entry = tables.pending[position]
             due, number = entry.due, entry.window

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from vedette.capture.timeline import join
 from vedette.config.detection import DetectionSettings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.collection import collect
-from vedette.features.behaviour.index import enlarged
+from vedette.features.behaviour.index import enlarged, new_index
 from vedette.features.behaviour.intake import hash_packets, take_in
 from vedette.features.behaviour.tables import Snapshots, Tables
-from vedette.features.behaviour.ticks import DONE, TABLES_FULL
+from vedette.features.behaviour.ticks import SNAPSHOTS_FULL, SWEEP_DUE, TABLES_FULL
 from vedette.kernels import aligned_zeros
 from vedette.records.judgements import Coverage
 from vedette.records.packets import PACKET, SECOND, Table
@@ -36,9 +37,9 @@ class Tracker:
             meter=np.zeros(1, t.METER),
             keys=np.frombuffer(bytearray(key or secrets.token_bytes(32)), np.uint64),
             connections=aligned_zeros(connections, t.CONNECTION),
-            connection_index=np.zeros(min(self._slots[0], _FIRST_SLOTS), np.uint64),
+            connection_index=new_index(min(self._slots[0], _FIRST_SLOTS)),
             windows=aligned_zeros(windows, t.WINDOW),
-            window_index=np.zeros(min(self._slots[1], 4 * _FIRST_SLOTS), np.uint64),
+            window_index=new_index(min(self._slots[1], 4 * _FIRST_SLOTS)),
             digests=np.zeros(t.KINDS, np.uint64),
             unkept=np.zeros(1, t.WINDOW),
             arena=np.zeros(24 * windows, np.int32),
@@ -48,32 +49,33 @@ class Tracker:
         )
         self._out = _room_for_snapshots()
         self._meter = self._tables.meter[0]
-        # Collecting nothing loads the kernels now, rather than in the middle of a flood.
-        self._shed_connections, self._shed_windows = collect(self._tables)
-        self._sweep_at = self._swept_rows = 0
+        self._shed_connections = self._shed_windows = self._swept_rows = 0
+        self._held = _NO_PACKETS
 
-    def feed(self, packets: Table) -> Iterator[Snapshots]:
-        if len(packets) and not self._sweep_at:
-            self._sweep_at = int(packets["time"][0]) + t.MEMORY
-        while len(packets) and packets["time"][-1] >= self._sweep_at:
-            first = int(np.argmax(packets["time"] >= self._sweep_at))
-            yield from self._run(packets[: first + 1], 0, flush=False)
-            self._sweep(int(packets["time"][first]))
-            packets = packets[first + 1 :]
-        yield from self._run(packets, 0, flush=False)
+    def feed(self, packets: Table, *, gather: bool = False) -> Iterator[Snapshots]:
+        """With `gather`, a few snapshots wait for more, as they are cheaper to judge together.
+
+        After a leap in time, the last few packets wait for the next call to bear it out.
+        """
+        return self._run(packets, gather=gather)
 
     def advance(self, now: int) -> Iterator[Snapshots]:
         """Let time pass on a link that has fallen silent."""
-        return self._run(_NO_PACKETS, now, flush=False)
+        return self._run(_NO_PACKETS, until=now)
 
     def flush(self) -> Iterator[Snapshots]:
         """Snapshot everything that is waiting, as at the end of a file."""
-        return self._run(_NO_PACKETS, 0, flush=True)
+        return self._run(_NO_PACKETS, flush=True)
 
     @property
     def tick(self) -> int:
         """The end of the second that is still open. Every earlier one has been snapshotted."""
         return int(self._meter["tick"])
+
+    @property
+    def gathering(self) -> bool:
+        """Whether snapshots of earlier seconds have yet to be given."""
+        return bool(self._meter["snapshots"])
 
     @property
     def coverage(self) -> Coverage:
@@ -87,9 +89,10 @@ class Tracker:
             shed_windows=self._shed_windows,
         )
 
-    def _sweep(self, now: int) -> None:
+    def _sweep(self) -> None:
         """Drop lapsed rows hourly, so that memory follows a day's traffic, not the uptime."""
-        self._sweep_at, meter = now + _HOUR, self._meter
+        meter = self._meter
+        meter["sweep_at"] = meter["now"] + _HOUR
         change = abs(int(meter["connections"] + meter["windows"]) - self._swept_rows)
         if change >= max(self._swept_rows // 32, _LEAST_GROWTH):
             collect(self._tables, halve=False)
@@ -105,8 +108,12 @@ class Tracker:
             self._shed_connections += connections
             self._shed_windows += windows
 
-    def _run(self, packets: Table, until: int, *, flush: bool) -> Iterator[Snapshots]:
+    def _run(
+        self, packets: Table, *, until: int = 0, flush: bool = False, gather: bool = False
+    ) -> Iterator[Snapshots]:
         meter = self._meter
+        if len(self._held):
+            packets = join([self._held, packets])
         digests = np.empty(len(packets), np.uint64)
         hash_packets(self._tables.keys, packets, digests)
         while True:
@@ -114,12 +121,22 @@ class Tracker:
             packets, digests = packets[taken:], digests[taken:]
             if status == TABLES_FULL:
                 self._make_room()
-            elif count := meter["snapshots"]:
-                out, members, self._out = self._out, meter["members"], _room_for_snapshots()
-                meter["snapshots"] = meter["members"] = 0
-                yield Snapshots(out.windows[:count], out.context[:count], out.connections[:members])
-            if status == DONE:
-                return
+            elif status == SWEEP_DUE:
+                self._sweep()
+            elif status == SNAPSHOTS_FULL:
+                gather = False  # or a tick would be left in two halves
+                yield self._take_snapshots()
+            else:
+                break
+        self._held = packets.copy()
+        if meter["members"] > gather * _SNAPSHOT_CONNECTIONS // 2:
+            yield self._take_snapshots()
+
+    def _take_snapshots(self) -> Snapshots:
+        meter, out, self._out = self._meter, self._out, _room_for_snapshots()
+        count, members = meter["snapshots"], meter["members"]
+        meter["snapshots"] = meter["members"] = 0
+        return Snapshots(out.windows[:count], out.context[:count], out.connections[:members])
 
 
 def _room_for_snapshots() -> Snapshots:
