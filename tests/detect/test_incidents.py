@@ -93,6 +93,24 @@ def test_packets_stamped_in_the_future_do_not_split_an_incident(ahead, strays):
         assert end.incident.end - end.incident.start <= 10 * SECOND
 
 
+def _unreachables(count, rate):
+    errors = scenes.syn_flood(count, rate, after=4)
+    for field, value in {"protocol": p.ICMP, "src_port": 3, "dst_port": 3, "flags": 0}.items():
+        errors.packets[field] = value
+    errors.packets["header"], errors.packets["payload"] = 8, 28
+    return errors
+
+
+def test_icmp_errors_are_an_echo_of_a_larger_flood_and_of_nothing_else():
+    def protocols(*attacks):
+        return sorted(incident.protocol for incident in incidents_in(*attacks))
+
+    assert protocols(_unreachables(2000, 400)) == ["ICMP"]
+    assert protocols(_unreachables(2000, 400), scenes.syn_flood(10_000)) == ["TCP"]
+    assert protocols(_unreachables(50_000, 3000), scenes.syn_flood(3000)) == ["ICMP", "TCP"]
+    assert protocols(_unreachables(2000, 400), scenes.port_scan(5000, 1000)) == ["ICMP", "TCP"]
+
+
 def _three_at_once(flood):
     return scenes.port_scan(200, 10, after=5), scenes.guessing(24, after=2), flood
 
@@ -170,9 +188,7 @@ def test_acknowledging_a_number_echoed_by_a_reset_proves_nothing():
 
 def test_a_renamed_case_inherits_no_proof(monkeypatch):
     seen, add = [], Case.add
-    monkeypatch.setattr(
-        Case, "add", lambda case, one, **how: seen.append(one) or add(case, one, **how)
-    )
+    monkeypatch.setattr(Case, "add", lambda case, one: seen.append(one) or add(case, one))
     incidents_in(scenes.guessing())
     flood = len(seen)
     incidents_in(scenes.syn_flood())

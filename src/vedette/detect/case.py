@@ -49,10 +49,10 @@ class Case:
         """Sources, and whom they shook hands with. A case that is renamed inherits no proof."""
         return self._proofs.get(self.lead.family, {})
 
-    def add(self, sighting: Sighting, *, votes: bool = True) -> None:
+    def add(self, sighting: Sighting) -> None:
         window, subtype = sighting.window, sighting.subtype
         evidence = window.connections + window.bursts
-        weight = sighting.confidence * math.log(1 + evidence) * votes
+        weight = sighting.confidence * math.log(1 + evidence)
         self._votes[subtype] = self._votes.get(subtype, 0) + weight
         if weight >= self._strongest.get(subtype, (0,))[0]:
             self._strongest[subtype] = (weight, sighting.detached())
