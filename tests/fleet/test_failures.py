@@ -172,6 +172,8 @@ def test_a_full_spool_gives_up_updates_first_and_says_what_it_lost(tmp_path):
             until(lambda: any("the spool was full" in f.message for f in sensor.status.faults))
             assert any("cut off from the centre" in f.message for f in sensor.status.faults)
             assert read(sensor, count_incidents, Query()) == 212
+            sensor.link._reporter.summarise(time.time_ns())
+            assert any(read_report(one).network for one in read(sensor, spool.oldest, 999).values())
 
 
 def test_an_ending_that_a_full_spool_gave_up_is_sent_again(tmp_path):

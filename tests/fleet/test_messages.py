@@ -1,6 +1,8 @@
 """Messages, notices and enrolments, without a broker."""
 
 import json
+import subprocess
+import sys
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,17 +10,25 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.caps import capped
 from tests.incidents import T0, event, incident
+from tests.odd_values import with_each_odd_value
 from vedette.errors import VedetteError
+from vedette.fleet.centre.overview import Area, Fleet, status_views
+from vedette.fleet.centre.status import Condition
 from vedette.fleet.certificates import Authority, new_key
-from vedette.fleet.codec import MAX_BYTES, MessageError, encode
+from vedette.fleet.codec import MAX_BYTES, MessageError, decode, encode
 from vedette.fleet.enrolment import Enrolment
-from vedette.fleet.reports import SCORES, Probe, Report, Trial, messages_of, read_report
+from vedette.fleet.notices import Stance
+from vedette.fleet.reports import SCORES, Beat, Probe, Report, Trial, messages_of, read_report
 from vedette.knowledge.journal import Changes
+from vedette.knowledge.members import Member, MemberRole
+from vedette.knowledge.schema import Origin
 from vedette.knowledge.versions import Version
 from vedette.outputs.eve import alert_record, eve_line
 from vedette.outputs.listings import notice_line
 from vedette.records.addresses import Direction
+from vedette.records.health import Fault, Link, Status, Vitals
 from vedette.records.packets import SECOND
 from vedette.records.responses import Action, Block, Measure, Notice, Response, Rule
 
@@ -34,15 +44,7 @@ REPORT = Report(
     network='{"home_networks": ["192.0.2.0/24"]}',
     versions=(Version(1, 0, "", "learned", "", "ana", dict.fromkeys(SCORES, 9), True, T0),),
 )
-ODD = [None, True, -1, 0, 2**63 - 1, 2**70, 1e308, "", "\0", "\x9b", "é", "::%1", [], {}, [[]]]
 DAY = 86_400 * SECOND
-
-
-def places(value, path=()):
-    yield path
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield from places(value[key], (*path, key))
 
 
 def test_a_report_comes_back_whole_and_keys_from_a_later_release_are_ignored():
@@ -52,20 +54,15 @@ def test_a_report_comes_back_whole_and_keys_from_a_later_release_are_ignored():
 
 def test_any_odd_value_is_refused_or_can_be_shown():
     refused = 0
-    for *path, last in list(places(json.loads(encode(REPORT))))[1:]:
-        for odd in ODD:
-            holder = whole = json.loads(encode(REPORT))
-            for key in path:
-                holder = holder[key]
-            holder[last] = odd
-            try:
-                report = read_report(json.dumps(whole).encode())
-            except MessageError:
-                refused += 1
-                continue
-            for one in report.changes.events:
-                assert notice_line(Notice(one)).isprintable()
-                assert eve_line(alert_record(one.incident, time=one.time))
+    for data in with_each_odd_value(encode(REPORT)):
+        try:
+            report = read_report(data)
+        except MessageError:
+            refused += 1
+            continue
+        for one in report.changes.events:
+            assert notice_line(Notice(one)).isprintable()
+            assert eve_line(alert_record(one.incident, time=one.time))
     assert refused > 1000
 
 
@@ -117,3 +114,45 @@ def test_a_long_list_of_assets_is_taken():
     assets = [{"address": f"10.0.{n // 256}.{n % 256}", "name": "a\xa0b"} for n in range(3000)]
     report = Report(1, network=json.dumps({"assets": assets}))
     assert read_report(encode(report)) == report
+
+
+READ_EACH = """
+import pathlib, sys
+from vedette.fleet.reports import MessageError, read_report
+for path in sys.argv[1:]:
+    try:
+        read_report(pathlib.Path(path).read_bytes())
+    except MessageError as error:
+        print(str(error)[:50])
+"""
+
+
+def test_messages_built_to_cost_memory_are_refused_under_a_cap(tmp_path):
+    def packed(value):
+        return json.dumps(value, separators=(",", ":"))
+
+    bombs = {
+        "it is larger than": {"later": "x" * MAX_BYTES},
+        "resources.0.time": {"resources": [{}] * 330_000},
+        "changes.directions.0": {"changes": {"directions": dict.fromkeys(range(90_000), 1)}},
+        "network: it has more than": {"network": packed({"home_networks": [1] * 450_000})},
+        "network: it has 59,000 faults": {"network": packed({"assets": [{}] * 59_000})},
+    }
+    for number, bomb in enumerate(bombs.values()):
+        (tmp_path / str(number)).write_text(packed({"format": 1, **bomb}))
+    command = [sys.executable, "-c", READ_EACH, *sorted(tmp_path.iterdir())]
+    said = subprocess.check_output(command, text=True, preexec_fn=capped(), timeout=300)
+    for cause, line in zip(bombs, said.splitlines(), strict=True):
+        assert line.startswith(cause)
+
+
+def test_any_odd_value_in_a_heartbeat_is_refused_or_can_be_shown():
+    status = Status("a", T0, T0, True, links=(Link("wan"),), faults=(Fault("drops", "", "x"),))
+    certificate = Authority.create(T0).certify(new_key().public_key(), "a", T0, 365).text
+    member, shown = Member(Origin("s", "a"), MemberRole.SENSOR, "", certificate, T0), 0
+    for data in with_each_odd_value(encode(Beat(1, status, Vitals(0.1, 0.1, 0, 9, "1")))):
+        with suppress(MessageError):
+            beat = decode(Beat, data)
+            sensor = Condition(member, "faulty", T0, beat.status, beat.vitals, beat.status.faults)
+            shown += bool(status_views(Fleet(Area(0, 1, 0), Stance.NORMAL, {}, [sensor])))
+    assert shown > 50

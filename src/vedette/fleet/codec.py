@@ -16,12 +16,15 @@ from vedette.errors import VedetteError
 Message = TypeVar("Message")
 
 MAX_BYTES = 1_000_000  # a stock broker takes 1 MiB, with headers
+_MOST_FAULTS = 100  # that are worth describing
 
 _BOUNDS: dict[str, dict[str, Any]] = {
     "int": {"ge": -(2**62), "le": 2**63 - 1},
     "float": {"allow_inf_nan": False, "ge": -1e30, "le": 1e30},
     # A control character could rewrite an operator's terminal, and PostgreSQL refuses NUL.
     "str": {"pattern": r"^[^\x00-\x08\x0b-\x1f\x7f-\x9f]*$", "max_length": 100_000},
+    # A megabyte of empty items would otherwise make millions of complaints, and gigabytes of them.
+    **{collection: {"fail_fast": True} for collection in ("tuple", "list", "dict")},
 }
 
 
@@ -36,13 +39,21 @@ def encode(message: object) -> bytes:
 
 def decode(kind: type[Message], data: bytes) -> Message:
     """Keys that a later release adds to a format are ignored."""
+    if len(data) > MAX_BYTES:
+        raise MessageError(f"it is larger than the {MAX_BYTES:,} bytes allowed")
     try:
         message: Message = _validator(cast(type, kind)).validate_json(data, strict=True)
     except ValidationError as error:
-        if error.errors()[0]["loc"] == ("format",):
-            raise MessageError("it is not in format 1; upgrade the centre first") from error
-        raise MessageError(describe_faults(error).removeprefix(": ")) from error
+        raise MessageError(faults_in(error)) from error
     return message
+
+
+def faults_in(error: ValidationError) -> str:
+    if (count := error.error_count()) > _MOST_FAULTS:
+        return f"it has {count:,} faults"
+    if error.errors()[0]["loc"] == ("format",):
+        return "it is not in format 1; upgrade the centre first"
+    return describe_faults(error)
 
 
 @cache

@@ -10,8 +10,7 @@ from pydantic import Field, ValidationError
 
 from vedette.config.learning import Tuning
 from vedette.config.network import NetworkSettings
-from vedette.config.reading import describe_faults
-from vedette.fleet.codec import MAX_BYTES, MessageError, decode, encode
+from vedette.fleet.codec import MAX_BYTES, MessageError, decode, encode, faults_in
 from vedette.knowledge.journal import Changes
 from vedette.knowledge.versions import Version
 from vedette.records.health import Resources, Status, Vitals
@@ -32,6 +31,7 @@ TUNED: dict[str, tuple[float, ...]] = {
     "entropy": (0.1, 0.2, 0.4),
 }
 
+_MOST_NETWORK_VALUES = 60_000  # more than a message has room for, unless they are wrong
 _ID = re.compile(r"[0-9a-f]{1,32}")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
@@ -126,10 +126,12 @@ def read_report(data: bytes) -> Report:
 
 
 def read_network(data: bytes) -> NetworkSettings:
+    if data.count(b",") > _MOST_NETWORK_VALUES:
+        raise MessageError(f"network: it has more than the {_MOST_NETWORK_VALUES:,} values allowed")
     try:
         network = NetworkSettings.model_validate_json(data)
     except ValidationError as error:
-        raise MessageError(f"network: {describe_faults(error)}") from error
+        raise MessageError(f"network: {faults_in(error)}") from error
     names = [one.name for one in network.assets] + [s.name + s.area for s in network.subnets]
     if any(_CONTROL.search(name) or len(name) > 500 for name in names):
         raise MessageError("the name of an asset, a subnet or an area is not a short line of text")
@@ -149,7 +151,7 @@ def _check_trial(trial: Trial) -> None:
     try:
         Tuning.model_validate(trial.parameters)
     except ValidationError as error:
-        raise MessageError(f"trial: {describe_faults(error)}") from error
+        raise MessageError(f"trial: {faults_in(error)}") from error
 
 
 def _check_incident(incident: Incident) -> None:

@@ -43,6 +43,7 @@ class Reporter:
         self._packets = 0
         self._network: object = None  # these two as they were last spooled
         self._versions: object = None
+        self._lost = 0
 
     def record(self, connection: Connection, entries: Sequence[Changes], now: int) -> None:
         for routine in (False, True):
@@ -80,14 +81,15 @@ class Reporter:
         with sensor.database.transaction(write=True) as connection:
             used = resource_history(connection, sensor.origin, self._measured + 1)[:1000]
             self.add(connection, Report(1, resources=tuple(used), probes=probes), now, routine=True)
-            if network != self._network:
+            again = self.spool.lost > self._lost  # a full spool may have given any of these up
+            if again or network != self._network:
                 self.add(connection, Report(1, network=network.model_dump_json(), time=now), now)
-            if (versions := self._brief_versions(connection)) != self._versions:
+            if (versions := self._brief_versions(connection)) != self._versions or again:
                 self.add_versions(connection, now)
-            self._add_verdicts(connection, now)
+            self._add_verdicts(connection, now, every=again)
             self._add_lost_endings(connection, now)
         self._measured = used[-1].time if used else self._measured
-        self._network, self._versions = network, versions
+        self._network, self._versions, self._lost = network, versions, self.spool.lost
         self.committed()
 
     def _brief_versions(self, connection: Connection) -> tuple[Version, ...]:
@@ -104,10 +106,11 @@ class Reporter:
             ways = {one.incident.id: one.direction for one in lost if one.direction}
             self.record(connection, [Changes(tuple(one.ended() for one in lost), ways)], now)
 
-    def _add_verdicts(self, connection: Connection, now: int) -> None:
+    def _add_verdicts(self, connection: Connection, now: int, *, every: bool) -> None:
         origin = self._sensor.origin
         memo, latest = find_memo(connection, origin, _SENT), latest_verdicts(connection, origin)
         added, withdrawn = difference(decode(Verdicts, memo).latest if memo else (), latest)
+        added = latest[::-1] if every else added
         if added or withdrawn:
             self.add(connection, Report(1, withdrawn=withdrawn), now)
             self.add(connection, Report(1, verdicts=added), now)
