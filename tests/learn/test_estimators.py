@@ -124,8 +124,12 @@ def test_a_large_table_is_fitted_once_with_a_fifth_held_out(monkeypatch):
 
 
 def test_holding_out_types_finds_that_blends_catch_new_ones():
-    kinds, rows = measures(3000, 5)
-    known = kinds != 3
+    """A benign row's columns are all low or all high. Each type of attack flips one of them."""
+    random = np.random.default_rng(0)
+    kinds = random.choice(5, 4000, p=[0.6, 0.1, 0.1, 0.1, 0.1])
+    high = random.integers(2, size=(4000, 1)) ^ (kinds[:, None] == np.arange(1, 7))
+    rows, known = 10 * high + random.normal(size=high.shape), kinds != 4
     model = learn.BoostedDetector(trees=30).fit(rows[known], kinds[known] > 0, kinds[known])
     assert model.blended_
     assert model.score(rows[known], kinds[known] > 0) > 0.99
+    assert model.predict(rows[~known]).mean() > 0.5

@@ -31,6 +31,7 @@ from vedette.learn.thresholds import (
 _TRIAL_FOLDS = 4
 _TRIAL_ROWS = 50_000
 _TRIAL_BENIGN_ROWS = 1000  # fewer cannot show such small rates
+_LEAST_COLUMNS = 16  # for each tree; in a narrow table, none stands in for one that is hidden
 _MAX_BLENDS = 50_000
 _BLEND_WEIGHT = 0.003  # of all blended rows together, against all real ones
 _RATES = np.geomspace(0.001, 0.01, 10)  # the false-alarm rates at which a trial is read
@@ -123,7 +124,7 @@ class BoostedDetector(ThresholdClassifier):
         model = LGBMClassifier(
             n_estimators=self.trees_,
             learning_rate=min(0.3, 15 / self.trees_),
-            colsample_bytree=0.5,
+            colsample_bytree=float(np.clip(_LEAST_COLUMNS / rows.shape[1], 0.5, 1)),
             min_child_samples=min(10, 1 + real // 20),
             max_bin=1023,  # exact sizes and windows tell tools apart
             min_data_in_bin=1,
