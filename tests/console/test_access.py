@@ -3,10 +3,13 @@ import time
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.console import scene
 from vedette.console import logins
 from vedette.console.access import MAX_BODY, Guarded
+from vedette.console.perimeter import _name_in
 from vedette.console.views import ROUTERS
 from vedette.knowledge.users import Role
 
@@ -176,3 +179,13 @@ def test_the_openapi_document_names_every_route_and_its_role(console):
     paths = console.client("viewer").get("/api/v1/openapi.json").json()["paths"]
     documented = {(m.upper(), p, one["x-role"]) for p in paths for m, one in paths[p].items()}
     assert documented == {(m, r.path, r.role) for m, r in ROUTES if r.path.startswith("/api/")}
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(
+    st.lists(st.sampled_from([*"@:/[]#?\\ \t.8", "localhost", "evil.example", "::1"]), max_size=6)
+)
+def test_no_host_header_passes_for_ours_with_another_name_in_it(pieces):
+    host = "".join(pieces)
+    if _name_in(host) == "localhost":
+        assert re.fullmatch(r"localhost(:8*)?", host)

@@ -6,11 +6,14 @@ import threading
 import time
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tests.console import scene
 from tests.console.scene import ANNEXE, GATEWAY, HOSTILE, MINUTE
 from tests.incidents import incident
 from vedette.console.slow import SlowAnswers
+from vedette.console.views.filters import Filters
 from vedette.knowledge import history
 from vedette.knowledge.attacks import record_parts
 from vedette.knowledge.audit import Deed, record_deed
@@ -116,6 +119,16 @@ def test_bad_parameters_are_named_and_nothing_fails(either_console):
     for name in ('"\\ud800"', '"a\\u0000"', '"<b>"', "7"):
         body, kind = f'{{"name": {name}, "role": "viewer"}}', {"Content-Type": "application/json"}
         assert client.post("/api/v1/users", content=body, headers=kind).status_code in (409, 422)
+
+
+@settings(derandomize=True, deadline=None, max_examples=500, database=None)
+@given(
+    st.lists(st.sampled_from([*"019af.:/[]*%,\\( é\u0663", "::", "[.]", "10.", "999"]), max_size=12)
+)
+def test_anything_typed_in_the_search_box_is_a_search(pieces):
+    typed = "".join(pieces)
+    search = Filters(q=typed).search(scene.settings().network)
+    assert len(search.terms) == len(typed.replace(",", " ").split())
 
 
 def test_an_export_has_every_match_and_no_formula(console, monkeypatch):

@@ -126,6 +126,9 @@ def test_labels_that_cannot_be_learnt_are_refused(labels, cause, table_of):
         (lambda fields: fields.update(format=2), "upgrade"),
         (lambda fields: fields.update(threshold="high"), "threshold"),
         (lambda fields: fields["columns"].pop(), "does not fit its manifest"),
+        (lambda fields: fields["compared"].update(rate=False), "not among those"),
+        (lambda fields: fields.update(compared={}), "not among those"),
+        (lambda fields: fields.update(methods=[]), "methods"),
         (lambda fields: fields["subtypes"].pop(), "lacks some of its subtypes"),
         (lambda fields: fields.update(namers={"0": "../x"}), "does not list"),
         (lambda fields: fields["files"].update({"detector.onnx": "0"}), "SHA-256"),
@@ -164,3 +167,7 @@ def test_any_method_takes_a_false_alarm_budget(method, table_of):
     model = train(table_of(plain()), Recipe([method], false_alarms=0.02))
     assert model.manifest.held_out.false_alarm_rate <= 0.02
     assert evaluate(model, table_of(plain(seed=3))).accuracy > 0.95
+
+
+def test_the_default_learns_a_small_narrow_table(table_of):
+    assert evaluate(train(table_of(plain(280))), table_of(plain(seed=3))).accuracy > 0.98

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.windows import judgements
+from vedette.knowledge.windows import write_windows
 from vedette.netconf.framing import Framer, ProtocolError
 from vedette.netconf.messages import BASE, NOTIFICATION, hello, parse
 from vedette.netconf.session import MOST_REQUEST_BYTES, YANG, Session
@@ -118,6 +120,29 @@ def test_damaged_messages_raise_only_protocol_errors(data):
     with suppress(ProtocolError):
         found = windows_in(parse(damaged(notification(judgements(2), range(2), 0, 0))))
         assert found is None or np.isfinite(found[0].features).all()
+
+
+@seeded
+@given(
+    st.lists(st.sampled_from([b"\n", b"#", b"\n#", b"\n##\n", b"0", b"3", b"x", b"]]>"])),
+    st.booleans(),
+)
+def test_any_stream_gives_messages_within_the_limit_or_a_protocol_error(pieces, chunked):
+    framer = Framer(8)
+    framer.chunked = chunked
+    with suppress(ProtocolError):
+        for piece in pieces:
+            framer.feed(piece)
+            assert all(len(message) <= 8 for message in iter(framer.take, None))
+            assert len(framer._buffer) < 20
+
+
+@pytest.mark.parametrize("name", ["time", "verdict", "traffic_number", "gate"])
+def test_a_column_may_be_named_as_a_stored_one_is(name, state):
+    sent = judgements(2)
+    names = (name, *sent.columns[1:])
+    back, _ = windows_in(parse(notification(replace(sent, columns=names), range(2), 0, 0)))
+    assert write_windows(state, [back], 0)
 
 
 def test_the_module_is_valid_yang_and_names_every_leaf_that_is_sent():

@@ -40,7 +40,7 @@ class Curve(BaseModel):
 
 class TableManifest(Manifest):
     kind: str = "table"
-    methods: list[str]  # one for each level
+    methods: list[str] = Field(min_length=1)  # one for each level
     selection: str
     seed: int
     dataset: str
@@ -68,8 +68,11 @@ class TableManifest(Manifest):
     def _is_whole(self) -> Self:
         places = [namer for namer in self.namers.values() if isinstance(namer, int)]
         named = all(0 <= place < len(self.subtypes) for place in places)
-        if not (self.columns and self.namers and named and {*self.subtypes} <= {*self.families}):
-            raise ValueError("its columns, subtypes, families and namers do not fit together")
+        if not (self.namers and named and {*self.subtypes} <= {*self.families}):
+            raise ValueError("its subtypes, families and namers do not fit together")
+        kinds = {column.name: column.categories is None for column in self.columns}
+        if not kinds or kinds.items() - self.compared.items():
+            raise ValueError("its columns are not among those that it was trained on")
         return self
 
 

@@ -8,6 +8,7 @@ import zipfile
 import polars as pl
 import pytest
 
+from tests.caps import capped
 from tests.flow_tables import saved
 from vedette.capture.compression import zstd
 from vedette.errors import VedetteError
@@ -25,9 +26,8 @@ for path in sys.argv[1:]:
 """
 
 
-def capped():
-    resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
-    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+def caps():
+    capped(megabytes=3000, seconds=20)()
     resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 28, 1 << 28))
 
 
@@ -46,7 +46,7 @@ def test_bombs_are_refused(tmp_path):
         file.truncate(17 << 30)
     paths = sorted(tmp_path.iterdir())
     command = [sys.executable, "-c", READ_EACH, *paths]
-    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=capped, check=True)
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=caps, check=True)
     for path, line in zip(paths, done.stdout.splitlines(), strict=True):
         assert line.startswith(str(path)) and "allowed" in line
 
@@ -58,5 +58,10 @@ def test_too_many_columns_labels_or_categories_are_refused(tmp_path):
     labels = pl.DataFrame({"x": range(300), "label": [f"kind{n}" for n in range(300)]})
     with pytest.raises(VedetteError, match="200 labels allowed"):
         read_table(saved(labels, tmp_path / "labels.csv"))
+    halves = [saved(labels[n::2], tmp_path / f"{n}.csv") for n in (0, 1)]
+    with pytest.raises(VedetteError, match="200 labels allowed"):
+        read_table(*halves)
+    typed = labels.rename({"label": "type"}).with_columns(label=1)
+    assert set(read_table(saved(typed, tmp_path / "typed.csv")).subtypes) == {"attack"}
     with pytest.raises(VedetteError, match="5,000 are allowed"):
         fit_columns(dict.fromkeys(map(str, range(51)), labels["label"]))

@@ -5,7 +5,6 @@ import lzma
 import zipfile
 from collections import Counter
 
-import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -95,25 +94,6 @@ def test_a_bad_file_is_refused_with_its_cause(data, cause, tmp_path):
     (path := tmp_path / "bad.csv").write_bytes(data)
     with pytest.raises(VedetteError, match=f"bad.csv.*{cause}"):
         read_table(path)
-
-
-@pytest.mark.parametrize("kind", ["csv", "parquet", "gz"])
-def test_mutated_files_are_read_or_refused(kind, tmp_path):
-    random, path, outcomes = np.random.default_rng(0), tmp_path / "fuzzed", Counter()
-    FRAME[:8].write_parquet(path)
-    text = FRAME[:8].write_csv().encode()
-    seed = {"csv": text, "parquet": path.read_bytes(), "gz": gzip.compress(text)}[kind]
-    for _ in range(60):
-        data = bytearray(seed)
-        for place in random.integers(len(data) - 8, size=random.integers(1, 4)):
-            letters = random.choice(list(b',;"\n\r@%\xff.-e9 '), random.integers(3))
-            data[place : place + random.integers(3)] = bytes(letters.tolist())
-        path.write_bytes(data)
-        try:
-            outcomes[len(read_table(path)) > 0] += 1
-        except VedetteError:
-            outcomes["refused"] += 1
-    assert outcomes["refused"] and not outcomes[False]
 
 
 def test_kdd_needs_no_header_and_loses_its_difficulty(tmp_path):

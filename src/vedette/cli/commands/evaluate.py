@@ -33,9 +33,10 @@ def evaluate(
     from vedette.files import check_output
     from vedette.learn import evaluation
     from vedette.learn.model import TableModel
+    from vedette.learn.tables.sources import list_files
 
     if report:
-        check_output(report, force=force, inputs=data)
+        check_output(report, force=force, inputs=list_files(data))
     model = TableModel.load(folder)
     with workbench.showing_progress("Reading", quiet_in_logs=True):
         table = model.read(*data, label=label, benign=benign_labels or (), meter=meter)

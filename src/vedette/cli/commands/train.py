@@ -110,10 +110,12 @@ def train(
     from vedette.files import check_output
     from vedette.learn.evaluation import evaluate
     from vedette.learn.tables import read_table
+    from vedette.learn.tables.sources import list_files
 
     check_folder(output, force=force)
+    inputs = list_files([*data, *(test or ())])
     if report:
-        check_output(report, force=force, inputs=[*data, *(test or ())])
+        check_output(report, force=force, inputs=inputs)
     with needs_extra("train"):
         with workbench.showing_progress("Reading"):
             from vedette.learn import training

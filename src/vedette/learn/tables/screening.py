@@ -23,7 +23,10 @@ def screen(table: Table, keep: Collection[str] = ()) -> Table:
     }
     if len(reasons) == len(table.features):
         found = listed([f"{name} ({reason})" for name, reason in reasons.items()])
-        raise VedetteError(f"no column is left to learn from: {found}. Use one with --keep")
+        raise VedetteError(
+            f"{listed(table.sources, 3)}: no column is left to learn from: {found}. "
+            "Use one with --keep"
+        )
     return table.without(reasons)
 
 

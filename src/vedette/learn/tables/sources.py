@@ -31,7 +31,11 @@ _OPENERS: dict[bytes, Callable[[Path], Any]] = {
     b"BZh": bz2.open,
     b"\x28\xb5\x2f\xfd": zstd.open,
 }
-_DAMAGE = (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error, zstd.ZstdError)
+# A zip archive raises RuntimeError for a password, and for a method or version that Python lacks.
+_DAMAGE = (
+    *(EOFError, OSError, RuntimeError, ValueError),
+    *(lzma.LZMAError, zipfile.BadZipFile, zlib.error, zstd.ZstdError),
+)
 
 
 def list_files(paths: Sequence[Path]) -> list[Path]:
@@ -62,21 +66,28 @@ def unpack(path: Path) -> Iterator[tuple[str, Path]]:
     with path.open("rb") as file:
         magic, size = file.read(8), path.stat().st_size
     opener = next((opener for start, opener in _OPENERS.items() if magic.startswith(start)), None)
+    if opener:
+        with opener(path) as stream, _spooled(stream, str(path), size) as plain:
+            yield str(path), plain
+    elif magic.startswith(b"PK\x03\x04"):
+        yield from _members(path)
+    else:
+        check_size(size, size, str(path))
+        yield str(path), path
+
+
+@contextmanager
+def _naming_damage(name: object) -> Iterator[None]:
     try:
-        if opener:
-            with opener(path) as stream, _spooled(stream, str(path), size) as plain:
-                yield str(path), plain
-        elif magic.startswith(b"PK\x03\x04"):
-            yield from _members(path)
-        else:
-            check_size(size, size, str(path))
-            yield str(path), path
-    except (*_DAMAGE, zipfile.BadZipFile) as error:
-        raise VedetteError(f"{path} is damaged and does not unpack: {error}") from error
+        yield
+    except _DAMAGE as error:
+        raise VedetteError(f"{name} is damaged or locked, and does not unpack: {error}") from error
 
 
 def _members(path: Path) -> Iterator[tuple[str, Path]]:
-    with zipfile.ZipFile(path) as archive:
+    with _naming_damage(path):
+        archive = zipfile.ZipFile(path)
+    with archive:
         if "xl/workbook.xml" in archive.namelist():
             raise VedetteError(f"{path} is an Excel workbook; save the sheet as CSV")
         members = [entry for entry in archive.infolist() if _is_table(Path(entry.filename))]
@@ -86,18 +97,20 @@ def _members(path: Path) -> Iterator[tuple[str, Path]]:
         check_size(sum(member.file_size for member in members), size, str(path))
         for member in sorted(members, key=lambda member: member.filename):
             name = f"{path}/{member.filename}"
-            try:
+            with _naming_damage(name):
                 stream = archive.open(member)
-            except RuntimeError as error:  # a password, or a method that Python lacks
-                raise VedetteError(f"{name} does not unpack: {error}") from error
             with stream, _spooled(stream, name, size) as plain:
                 yield name, plain
 
 
 @contextmanager
 def _spooled(stream: IO[bytes], name: str, packed: int) -> Iterator[Path]:
+    def read() -> bytes:
+        with _naming_damage(name):  # and not the writing, whose fault is a full disk
+            return stream.read(4 << 20)
+
     with tempfile.NamedTemporaryFile(prefix="vedette-") as scratch:
-        while chunk := stream.read(4 << 20):
+        while chunk := read():
             scratch.write(chunk)
             check_size(scratch.tell(), packed, name)
         scratch.flush()

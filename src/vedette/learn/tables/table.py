@@ -26,6 +26,7 @@ from vedette.learn.tables.sources import list_files, unpack
 from vedette.records.wording import counted
 
 MAX_ATTACK_TYPES = 200
+_MOST_SPELLINGS = 10 * MAX_ATTACK_TYPES  # a column of more is refused without reading each
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +164,10 @@ def read_table(
     subtypes = pl.concat([_subtypes(part, wanted, benign) for part in parts])
     if not len(subtypes):
         raise VedetteError(f"{parts[0].name} has no rows")
+    if subtypes.n_unique() > MAX_ATTACK_TYPES:
+        raise VedetteError(
+            f"together, the files have more than the {MAX_ATTACK_TYPES} labels allowed"
+        )
     used = {_label_column(part, [label] if label else LABEL_COLUMNS) for part in parts}
     cut = [Path(part.name).name for part in parts if part.cut]
     return Table(
@@ -218,8 +223,10 @@ def _subtypes(part: Part, wanted: Sequence[str], benign: Collection[str]) -> pl.
     cells = columns[name]
     if part.layout.dataset == UNSW and name == "attack_cat":
         cells = cells.fill_null("normal")
-    found = subtypes_of(cells, benign)
-    if found.n_unique() > MAX_ATTACK_TYPES:
+    if (
+        cells.n_unique() > _MOST_SPELLINGS
+        or (found := subtypes_of(cells, benign)).n_unique() > MAX_ATTACK_TYPES
+    ):
         raise VedetteError(
             f"{part.name}: column {name!r} has more than the {MAX_ATTACK_TYPES} labels allowed; "
             "name the label column with --label"
@@ -229,6 +236,8 @@ def _subtypes(part: Part, wanted: Sequence[str], benign: Collection[str]) -> pl.
     is_attack = found == ATTACK
     for other in TYPE_COLUMNS:
         if other != name and other in columns and columns[other].dtype == pl.String:
+            if columns[other].n_unique() > MAX_ATTACK_TYPES:
+                continue
             types = subtypes_of(columns[other].fill_null(BENIGN), benign).fill_null(BENIGN)
             if ((types != BENIGN) == is_attack).all():
                 return types.zip_with(found.is_not_null(), found)
