@@ -54,6 +54,19 @@ def test_a_window_counts_the_connection_that_stood_in_for_it():
             assert window[["first", "connections", "packets", "bytes"]].item() == expected
 
 
+def test_strangers_take_two_slots_each_until_they_meet():
+    packets, tracker = probes(1000, seconds=1), Tracker(DetectionSettings())
+    packets["src_lo"] = p.IPV4_MAPPED + np.arange(1000)
+    packets["dst_lo"] = p.IPV4_MAPPED + np.arange(1000) * 256
+    meter = tracker._tables.meter[0]
+    list(tracker.feed(packets))
+    assert (meter["filed"], meter["windows"]) == (2000, 0)
+    packets["src_port"] += 1
+    list(tracker.feed(packets))
+    assert (meter["filed"], meter["windows"]) == (7000, 7000)
+    assert (tracker._tables.windows["connections"][:7000] == 2).all()
+
+
 @pytest.mark.parametrize("caps", [(4096, 4096), (4096, 50_000), (50_000, 4096)])
 def test_full_tables_stay_consistent(caps):
     tracker = Tracker(DetectionSettings(max_connections=caps[0], max_windows=caps[1]))

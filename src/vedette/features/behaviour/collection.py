@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vedette.features.behaviour import index, rings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import Tables
-from vedette.kernels import kernel, prefetch
+from vedette.kernels import inlined, kernel, prefetch
 from vedette.records.packets import SECOND, Table
 
 _RECENT = 120 * SECOND  # forgetting a row this fresh is counted as shedding
@@ -24,33 +24,38 @@ def collect(tables: Tables, *, halve: bool = True) -> tuple[int, int]:
     Gives the recent connections and windows that went.
     """
     meter = tables.meter[0]
-    connections = tables.connections[: meter["connections"]]
-    windows = tables.windows[: meter["windows"]]
-    stale_connections = np.empty(len(connections), np.float32)
-    stale_windows = np.empty(len(windows), np.float32)
-    large = np.empty(len(windows), np.bool_)
-    _rate(tables, stale_connections, stale_windows, large, np.empty(len(connections), np.uint8))
-
-    # A large window takes up to two full rings, and any other at most two small ones.
-    room = (len(tables.arena) // 2 - 16 * (len(tables.windows) // 2)) // (2 * t.SAMPLE)
-    window_limit = connection_limit = np.inf
-    if halve:
-        window_limit = min(
-            _cutoff(stale_windows, len(tables.windows) // 2), _cutoff(stale_windows[large], room)
-        )
+    # One core cannot keep memory busy, so each half of the work is split between two.
+    with ThreadPoolExecutor(1, "vedette-collect") as pool:
+        choosing = pool.submit(_choose_windows, tables, halve)
+        idle, evidence = np.empty((2, meter["connections"]), np.float32)
+        _rate_connections(tables, idle, evidence)
+        new_window, sampled = choosing.result()
         # Stand-ins can fill the window index before there are as many as the cap allows.
         crowded = 2 * meter["filed"] > 0.9 * len(tables.window_index)
-        held = len(connections) if crowded else len(tables.connections)
-        connection_limit = _cutoff(stale_connections, held // 2)
-    new_window = _renumber(stale_windows < window_limit)
-    new_connection = _renumber(stale_connections < connection_limit)
-    old_arena = tables.arena[: meter["arena"]].copy()
-    with ThreadPoolExecutor(1, "vedette-collect") as pool:
+        room = (len(idle) if crowded else len(tables.connections)) // 2
+        staleness = idle / np.maximum(evidence, sampled)
+        new_connection = _renumber(staleness < (_cutoff(staleness, room) if halve else np.inf))
+
         filed = pool.submit(index.renumber, tables.window_index, new_window, new_connection.copy())
-        shed = _compact(tables, old_arena, new_connection, new_window)
+        shed = _compact(tables, tables.arena[: meter["arena"]].copy(), new_connection, new_window)
         index.renumber(tables.connection_index, new_connection, new_connection[:0])
     meter["filed"] = filed.result()
     return shed
+
+
+def _choose_windows(tables: Tables, halve: bool) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
+    """Give their new numbers, and for each connection the evidence of the best that samples it."""
+    meter = tables.meter[0]
+    staleness, large = np.empty(meter["windows"], np.float32), np.empty(meter["windows"], np.bool_)
+    sampled = np.zeros(meter["connections"], np.uint8)
+    _rate_windows(tables, staleness, large, sampled)
+    limit = np.inf
+    if halve:
+        # A large window takes up to two full rings, and any other at most two small ones.
+        half = len(tables.windows) // 2
+        room = (len(tables.arena) // 2 - 16 * half) // (2 * t.SAMPLE)
+        limit = min(_cutoff(staleness, half), _cutoff(staleness[large], room))
+    return _renumber(staleness < limit), sampled
 
 
 def _cutoff(staleness: NDArray[np.float32], room: int) -> float:
@@ -58,30 +63,35 @@ def _cutoff(staleness: NDArray[np.float32], room: int) -> float:
 
 
 def _renumber(kept: NDArray[np.bool_]) -> NDArray[np.int32]:
-    return np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
+    return np.cumsum(kept, dtype=np.int32) * kept - 1
 
 
 @kernel
-def _rate(tables: Tables, connections: Table, windows: Table, large: Table, worth: Table) -> None:
-    """Fill in each row's staleness. A connection is worth the best window that samples it."""
-    now = tables.meter[0].now
-    for row in range(len(connections)):
+def _rate_connections(tables: Tables, idle: Table, evidence: Table) -> None:
+    for row in range(len(idle)):
         prefetch(tables.connections, row + _LOOK_AHEAD)
-        idle = abs(now - tables.connections[row].last)
-        connections[row] = idle / SECOND + 1 if idle <= t.MEMORY else np.inf
-        worth[row] = 1 + min(tables.connections[row].bursts, t.SAMPLE)
-    for row in range(len(windows)):
+        idle[row] = _idleness(tables, tables.connections[row].last)
+        evidence[row] = 1 + min(tables.connections[row].bursts, t.SAMPLE)
+
+
+@kernel
+def _rate_windows(tables: Tables, staleness: Table, large: Table, sampled: Table) -> None:
+    for row in range(len(staleness)):
+        prefetch(tables.windows, row + _LOOK_AHEAD)
         window = tables.windows[row]
         evidence = min(window.connections + np.int64(window.bursts), t.SAMPLE)
-        idle = abs(now - window.last)
-        windows[row] = (idle / SECOND + 1) / evidence**2 if idle <= t.MEMORY else np.inf
+        staleness[row] = _idleness(tables, window.last) / evidence**2
         large[row] = max(window.ring_count[t.SAMPLED], window.ring_count[t.STANDOUTS]) > 8
         for ring in range(2 if evidence > 2 else 0):
             for position in range(rings.length(window, ring)):
                 member = rings.member(tables.arena, window, ring, position)
-                worth[member] = max(worth[member], evidence)
-    for row in range(len(connections)):
-        connections[row] /= worth[row]
+                sampled[member] = max(sampled[member], evidence)
+
+
+@inlined
+def _idleness(tables: Tables, last: int) -> float:
+    idle = abs(tables.meter[0].now - last)
+    return idle / SECOND + 1 if idle <= t.MEMORY else np.inf
 
 
 @kernel
@@ -93,6 +103,7 @@ def _compact(
     meter.connections = meter.windows = meter.arena = meter.touched = meter.pending = 0
     shed_connections = shed_windows = 0
     for row in range(len(new_window)):
+        prefetch(tables.windows, row + _LOOK_AHEAD)
         window = tables.windows[row]
         if new_window[row] < 0:
             shed_windows += abs(meter.now - window.last) < _RECENT

@@ -86,15 +86,20 @@ def _search(index: Table, digest: np.uint64, slot: int) -> int:
 
 
 @inlined
-def row_in(index: Table, slot: int) -> int:
-    """The row that a slot names, or -1 if it is empty."""
-    return int(np.int64(index[np.uint64(slot)] & _LOWER)) - 1
+def first_match(index: Table, digest: np.uint64) -> int:
+    """The first slot that holds a hash, or else the one that is free for it."""
+    return _search(index, digest, _home(index, digest))
 
 
 @inlined
-def likely_row(index: Table, digest: np.uint64) -> int:
-    """The first row filed under a hash, or -1, without reading any row: good for prefetching."""
-    return row_in(index, _search(index, digest, _home(index, digest)))
+def next_match(index: Table, digest: np.uint64, slot: int) -> int:
+    return _search(index, digest, slot + 1)
+
+
+@inlined
+def row_in(index: Table, slot: int) -> int:
+    """The row that a slot names, or -1 if it is empty."""
+    return int(np.int64(index[np.uint64(slot)] & _LOWER)) - 1
 
 
 @inlined
@@ -169,9 +174,9 @@ def _take_entries(slots: Table, entries: Table) -> int:
 @kernel
 def _file(index: Table, entries: Table) -> None:
     for entry in entries:
-        slot = _search(index, entry, _home(index, entry))
+        slot = first_match(index, entry)
         while index[slot]:
-            slot = _search(index, entry, slot + 1)
+            slot = next_match(index, entry, slot)
         index[slot] = entry
 
 
@@ -195,7 +200,7 @@ def find_connection(
     index = tables.connection_index
     sender = (packet.src_hi, packet.src_lo, np.int64(source))
     receiver = (packet.dst_hi, packet.dst_lo, np.int64(target))
-    slot = _search(index, digest, _home(index, digest))
+    slot = first_match(index, digest)
     while index[slot]:
         known = tables.connections[row_in(index, slot)]
         client = (known.src_hi, known.src_lo, np.int64(known.src_port))
@@ -205,7 +210,7 @@ def find_connection(
                 return slot, 0
             if _same(sender, server) and _same(receiver, client):
                 return slot, 1
-        slot = _search(index, digest, slot + 1)
+        slot = next_match(index, digest, slot)
     return slot, 0
 
 
@@ -256,9 +261,9 @@ def find_window(tables: Tables, key: Key) -> tuple[int, np.uint64]:
 @inlined
 def find_hashed(tables: Tables, key: Key, digest: np.uint64) -> int:
     index = tables.window_index
-    slot = _search(index, digest, _home(index, digest))
+    slot = first_match(index, digest)
     while index[slot] and not _names(tables, row_in(index, slot), key):
-        slot = _search(index, digest, slot + 1)
+        slot = next_match(index, digest, slot)
     return slot
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vedette.features.behaviour import connections, index, shedding, windows
+from vedette.features.behaviour import connections, index, shedding, stand_ins, windows
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import CLIENT, SERVER, Snapshots, Tables
 from vedette.features.behaviour.ticks import (
@@ -90,13 +90,13 @@ def _mostly_before(packets: Table, time: int) -> bool:
 @inlined
 def _prepare(tables: Tables, packet: Row, digest: np.uint64) -> None:
     """Start loading what a coming packet will need: waiting for memory is most of the work."""
-    row = index.likely_row(tables.connection_index, digest)
+    row = index.row_in(tables.connection_index, index.first_match(tables.connection_index, digest))
     if row >= 0:
         prefetch(tables.connections, row)
     elif tables.meter[0].now < tables.meter[0].shedding_until:
         shedding.prefetch_stub(tables, packet)
     else:
-        windows.prefetch_slots(tables, packet, connections.ports_of(packet)[1])
+        stand_ins.prefetch_slots(tables, packet, connections.ports_of(packet)[1])
 
 
 @inlined

@@ -96,7 +96,8 @@ CONNECTION = np.dtype(
         ("replied", "f4"),
         ("prompted", "f4"),
         ("first_length", "u4"),
-        ("stands_in", "u4"),  # a bit for each kind of window; if any, then for the conversation
+        ("stands_in", "u2"),  # a bit for each kind of window; if any, then for the conversation
+        ("unfiled", "u2"),  # those of them that are not yet in the index
     ],
     align=True,
 )

@@ -22,7 +22,7 @@ def has_room(tables: Tables) -> bool:
     return bool(
         meter.connections < min(len(tables.connections), len(tables.connection_index) // 2)
         and meter.windows + 3 * t.KINDS <= len(tables.windows)
-        and meter.filed + 3 * t.KINDS <= len(tables.window_index) // 2
+        and meter.filed + t.KINDS**2 <= len(tables.window_index) // 2
         and meter.arena + 2 * t.KINDS * t.SAMPLE <= len(tables.arena)
         and meter.pending + t.KINDS <= len(tables.pending)
     )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from vedette.features.behaviour import index, rings
+from vedette.features.behaviour import index, rings, stand_ins
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import CLIENT, SERVER, Tables
 from vedette.kernels import clear, inlined, mix, prefetch, step
@@ -20,27 +20,13 @@ _STANDOUT_BYTES, _STANDOUT_TIME = 8192, 30 * SECOND
 _SCRAMBLE = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 
-@inlined
-def prefetch_slots(tables: Tables, ends: Row, port: int) -> None:
-    for kind in range(t.KINDS):
-        key = index.window_key(kind, ends, port, ends.protocol)
-        index.prefetch_slot(tables.window_index, index.window_digest(tables.keys, key))
-
-
 @step
 def join(tables: Tables, row: int, weight: float, packet: Row, side: int) -> None:
     """Add a new connection, which stands for `weight` like it, to its window of every kind."""
     meter, connection = tables.meter[0], tables.connections[row]
-    for kind in range(t.KINDS):
-        digest = index.window_digest(tables.keys, index.key_of(kind, connection))
-        tables.digests[kind] = digest
-        known = index.likely_row(tables.window_index, digest)
-        if known >= index.STAND_IN:
-            prefetch(tables.connections, known - index.STAND_IN)
-        elif known >= 0:
-            prefetch(tables.windows, known)
     connection.first_length = packet.length
     plain = side == CLIENT and packet.payload <= _STANDOUT_BYTES
+    stand_ins.survey(tables, connection, plain)
     number = _obtain(tables, row, t.CONVERSATION, plain)
     connection.conversation = max(number, 0)
     lineage = (tables.windows[number] if number >= 0 else tables.unkept[0]).lineage
@@ -78,13 +64,14 @@ def _obtain(tables: Tables, row: int, kind: int, plain: bool) -> int:
     A `plain` connection stands in for a window that never was, and gets -1.
     """
     meter, connection = tables.meter[0], tables.connections[row]
+    if connection.unfiled >> kind & 1:
+        return -1
     key, digest = index.key_of(kind, connection), tables.digests[kind]
     slot = index.find_hashed(tables, key, digest)
     number = index.row_in(tables.window_index, slot)
     if number < 0 and plain:
-        index.fill(tables.window_index, slot, digest, index.STAND_IN + row)
+        stand_ins.file(tables, row, slot, digest)
         connection.stands_in |= 1 << kind
-        meter.filed += 1
         return -1
     if number >= index.STAND_IN:
         relieve(tables, number - index.STAND_IN, kind)
@@ -118,11 +105,13 @@ def relieve(tables: Tables, row: int, wanted: int) -> None:
     A conversation needs its whole lineage, so to ask for that kind is to ask for all.
     """
     connection, whole = tables.connections[row], wanted == t.CONVERSATION
+    if not whole:
+        stand_ins.file_the_rest(tables, row)
     for kind in range(wanted, t.KINDS if whole else wanted + 1):
         key = index.key_of(kind, connection)
         slot, digest = index.find_window(tables, key)
         number = index.row_in(tables.window_index, slot)
-        if number >= index.STAND_IN or number < 0:  # the second, if it has been forgotten
+        if number >= index.STAND_IN or number < 0:  # the second, if unfiled or forgotten
             owner = number - index.STAND_IN if number >= 0 else row
             alone = tables.connections[owner]
             alone.stands_in &= ~(1 << kind)
@@ -139,7 +128,7 @@ def relieve(tables: Tables, row: int, wanted: int) -> None:
         if whole:
             tables.windows[connection.conversation].lineage[kind] = number
     if whole:
-        connection.stands_in = 0
+        connection.stands_in = connection.unfiled = 0
 
 
 @inlined
