@@ -25,8 +25,7 @@ from vedette.knowledge.verdicts import find_verdicts
 from vedette.knowledge.versions import Version
 from vedette.learn.captures.examples import Examples
 from vedette.learn.loop import traffic
-from vedette.learn.loop.feature_graph import derive_edges
-from vedette.learn.loop.retraining import corrects, examples_from, retrain
+from vedette.learn.loop.corrections import corrects, examples_from
 from vedette.learn.loop.traffic import Traffic, Use
 from vedette.records.recordings import TRUTHS
 from vedette.records.taxonomy import Family
@@ -79,7 +78,9 @@ def learn(
         if not (asked or any(corrects(one) or one.verdict.family is None for one in lessons)):
             return _nothing_learned(database, origin, active, published, set_aside)
 
-        from vedette.learn.loop.teaching import Teacher  # PyTorch takes seconds to load
+        # The training libraries take seconds to load, and on a timer there is mostly nothing new.
+        from vedette.learn.loop.retraining import retrain
+        from vedette.learn.loop.teaching import Teacher
 
         rehearsal, reference = (
             _stored(folder, use, settings, base) for use in (Use.REHEARSAL, Use.REFERENCE)
@@ -167,6 +168,8 @@ def _lessons(
 
 def _keep_graph(database: Database, rehearsal: Traffic, lessons: Sequence[Lesson]) -> list[Edge]:
     """Confirmed attacks count towards their subtype, beside the simulated ones."""
+    from vedette.learn.loop.feature_graph import derive_edges
+
     parts = [rehearsal.examples]
     for lesson in lessons:
         if lesson.verdict.ruling is Ruling.TRUE and lesson.verdict.family is not Family.UNKNOWN:
