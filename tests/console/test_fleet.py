@@ -44,6 +44,9 @@ def test_the_centre_rolls_back_a_far_sensor_that_lets_it(tmp_path):
         def use(sensor, number):
             return client.put(f"/api/v1/models/depot/{sensor}/active", json={"number": number})
 
+        def said_to_run():
+            return (client.get("/api/v1/sensors").json()[0]["vitals"] or {}).get("model", "")
+
         def in_use():
             return [one["version"]["active"] for one in client.get("/api/v1/models").json()]
 
@@ -51,10 +54,12 @@ def test_the_centre_rolls_back_a_far_sensor_that_lets_it(tmp_path):
             asyncio.run(publish(centre.home, DEFAULT_MODEL, None, time.time_ns()))
             until(lambda: in_use() == [True])
             assert "from the centre" in client.get("/models").text
+            until(lambda: said_to_run().startswith("version 1: default"))
             assert use("gate", 2).status_code == 409
             use("gate", 0).raise_for_status()
             until(lambda: in_use() == [False])
             assert not read(sensor, active_version, sensor.origin)
+            until(lambda: not said_to_run())
         use("gate", 1).raise_for_status()
         assert "Version 1 is ordered" in client.get("/models").text
 

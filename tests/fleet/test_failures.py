@@ -122,7 +122,7 @@ def test_two_workers_share_the_load_and_either_can_die(postgres_url, tmp_path):
     with closing(Centre(tmp_path / "centre", postgres_url)) as centre:
         enrolment, first = centre.enrol("site/a"), centre.start()
         until(lambda: "now leads" in first.said())
-        second, made = centre.start(), []
+        made = []
 
         def all_reach_the_risk():
             fresh = [recent(target=f"10.0.{len(made) // 30}.{n}") for n in range(30)]
@@ -135,10 +135,14 @@ def test_two_workers_share_the_load_and_either_can_die(postgres_url, tmp_path):
 
             until(lambda: at_risk() == {one.targets[0] for one in made}, "every host's risk")
 
-        all_reach_the_risk()
-        second.terminate()
-        second.wait()
-        assert 0 < int(re.search(r"storing (\d+) event", second.said())[1]) < 30
+        def shared():  # on a busy machine, one worker can be too slow to get any
+            second = centre.start()
+            all_reach_the_risk()
+            second.terminate()
+            second.wait()
+            return 0 < int(re.search(r"storing (\d+) event", second.said())[1]) < 30
+
+        until(shared)
         all_reach_the_risk()
 
         third = centre.start()

@@ -13,6 +13,7 @@ from tests.incidents import event
 from vedette.config.learning import LearningSettings
 from vedette.detect.model import DEFAULT_MODEL, load_model
 from vedette.fleet.centre.management import call_round
+from vedette.fleet.centre.overview import survey
 from vedette.fleet.centre.publishing import publish
 from vedette.fleet.certificates import Certificate
 from vedette.fleet.enrolment import Enrolment
@@ -39,6 +40,11 @@ DAY = 86_400 * SECOND
 def hosts_at_risk(centre, site):
     found = centre.read(find_standings, Origin(site, ANY), Level.HOST)
     return {score.name: score.value for _, score in found}
+
+
+def eve_of(centre, host):
+    whole_lines = (centre.path / "eve.json").read_text().split("\n")[:-1]
+    return [record for record in map(json.loads, whole_lines) if record["host"] == host]
 
 
 def block_of(sensor, made):
@@ -69,11 +75,13 @@ def test_three_commands_take_a_capture_from_a_sensor_to_the_centre(centre, vedet
     }
     until(lambda: scenes.GUESSER in [a.address for a in centre.read(find_attackers, 0)])
     assert scenes.GUESSER in vedette("centre", "attackers", *state).stdout
-    records = map(json.loads, (centre.path / "eve.json").read_text().splitlines())
-    assert {r["src_ip"] for r in records if r["host"] == "lyon.fr/gateway" and "alert" in r} == {
-        scenes.GUESSER,
-        scenes.SCANNER,
-    }
+    until(
+        lambda: (
+            {r["src_ip"] for r in eve_of(centre, "lyon.fr/gateway") if "alert" in r}
+            == {scenes.GUESSER, scenes.SCANNER}
+        )
+    )
+    until(lambda: "unknown" in [one.state for one in centre.read(survey, time.time_ns()).sensors])
 
     shown = vedette("centre", *state, "status", "--json", "--check")
     site = json.loads(shown.stdout)["sites"]["lyon.fr"]
@@ -252,9 +260,5 @@ def test_probes_from_several_sensors_make_a_sweep_at_the_centre(centre, sensors)
 def test_a_sensor_that_stops_is_an_alert_in_the_centres_outputs(centre, sensors):
     sensors("bonn/a").stop()
 
-    def alerts():
-        lines = (centre.path / "eve.json").read_text().split("\n")[:-1]
-        return [r["sensor"] for r in map(json.loads, lines) if r["host"] == "bonn/a"]
-
-    assert until(lambda: [alert for alert in alerts() if alert["fault"] == "unheard"])
+    until(lambda: "unheard" in [record["sensor"]["fault"] for record in eve_of(centre, "bonn/a")])
     assert "bonn/a: it was stopped at" in centre.said()

@@ -152,6 +152,13 @@ def test_figures_match_those_worked_by_hand():
     assert score_detection([1, 1], [1, 0]).false_alarm_rate is None
 
 
+def test_a_perfect_score_on_few_rows_is_not_certain():
+    truth = [0, 1] * 10
+    for scores in (score_detection(truth, truth), score_naming(truth, truth)):
+        for name, (low, high) in scores.intervals.items():
+            assert 0.1 < high - low < 0.3, name
+
+
 def test_names_stay_right_when_duplicates_outvote_a_whole_type(table_of):
     frame = plain()
     twins = [frame[:1].with_columns(Label=pl.lit("Aardvark")), frame, frame[:1]]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
 Interval = tuple[float, float]
-Counts = NDArray[Any]  # the last two axes are the truth and the prediction
+Counts = NDArray[Any]  # a row for each truth, and a column for each prediction
 
 _Z = 1.959964
 _RESAMPLES = 500
@@ -62,11 +62,13 @@ def score_detection(attack: ArrayLike, alarm: ArrayLike) -> Detection:
     intervals = {name: wilson(*share) for name, share in shares.items() if share[1]}
     figures["f1"] = _share(2 * caught, 2 * caught + false + missed)
     if figures["f1"] is not None:
-        intervals["f1"] = _bootstrap(counts, lambda counts: _f1(counts)[..., 1])
+        intervals["f1"] = _f1_interval(caught, false + missed)
     figures["balanced_accuracy"] = None
     if counts.sum(1).all():
-        figures["balanced_accuracy"] = float(_recall(counts).mean())
-        intervals["balanced_accuracy"] = _bootstrap(counts, lambda counts: _recall(counts).mean(-1))
+        recalls = counts.diagonal() / counts.sum(1)
+        figures["balanced_accuracy"] = float(recalls.mean())
+        bounds = [wilson(quiet, quiet + false), intervals["recall"]]
+        intervals["balanced_accuracy"] = _interval_of_mean(recalls, bounds)
     return Detection(rows=len(pairs), intervals=intervals, confusion=counts.tolist(), **figures)
 
 
@@ -83,23 +85,22 @@ def score_naming(truth: Iterable[Any], predicted: Iterable[Any]) -> Naming:
         right, rows, said = counts[place, place], counts[place].sum(), counts[:, place].sum()
         shares = {"precision": (right, said), "recall": (right, rows)}
         intervals = {key: wilson(*share) for key, share in shares.items() if share[1]}
-        # F1 is a rising function of the share right / (rows + said - right), so of its bounds too.
-        low, high = wilson(right, rows + said - right)
-        intervals["f1"] = (2 * low / (1 + low), 2 * high / (1 + high))
+        intervals["f1"] = _f1_interval(right, rows + said - 2 * right)
         figures = {key: _share(*share) for key, share in shares.items()}
         f1 = _share(2 * right, rows + said)
         classes.append(ClassFigures(name=name, rows=rows, f1=f1, intervals=intervals, **figures))
 
-    def macro_f1(counts: Counts) -> Counts:
-        present = counts.sum(-1) > 0
-        return np.asarray((_f1(counts) * present).sum(-1) / present.sum(-1))
+    # Redrawing allows for errors that classes share, but finds no doubt where there was no error.
+    present = [one for one in classes if one.rows]
+    apart = _interval_of_mean([one.f1 for one in present], [one.intervals["f1"] for one in present])
+    ends = (*apart, *_bootstrap(counts, _macro_f1))
 
     return Naming(
         accuracy=counts.trace() / counts.sum(),
-        macro_f1=float(macro_f1(counts)),
+        macro_f1=_macro_f1(counts),
         intervals={
             "accuracy": wilson(counts.trace(), counts.sum()),
-            "macro_f1": _bootstrap(counts, macro_f1),
+            "macro_f1": (min(ends), max(ends)),
         },
         classes=classes,
         confusion=counts.tolist(),
@@ -117,16 +118,25 @@ def _share(hits: int, trials: int) -> float | None:
     return float(hits / trials) if trials else None
 
 
-def _recall(counts: Counts) -> Counts:
-    return np.asarray(np.diagonal(counts, 0, -2, -1) / np.maximum(counts.sum(-1), 1))
+def _f1_interval(right: int, wrong: int) -> Interval:
+    """F1 is a rising function of the share right / (right + wrong), so of its bounds too."""
+    low, high = wilson(right, right + wrong)
+    return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
-def _f1(counts: Counts) -> Counts:
-    both = np.maximum(counts.sum(-1) + counts.sum(-2), 1)
-    return np.asarray(2 * np.diagonal(counts, 0, -2, -1) / both)
+def _interval_of_mean(figures: Iterable[Any], intervals: list[Interval]) -> Interval:
+    """For independent figures, whose margins on each side add as squares."""
+    values = np.array(list(figures))
+    below, above = np.linalg.norm(np.transpose(intervals) - values, axis=1) / len(values)
+    return float(values.mean() - below), float(values.mean() + above)
 
 
-def _bootstrap(counts: Counts, figure: Callable[[Counts], Counts]) -> Interval:
+def _macro_f1(counts: Counts) -> float:
+    present = counts.sum(1) > 0
+    return float(np.mean(2 * counts.diagonal()[present] / (counts.sum(0) + counts.sum(1))[present]))
+
+
+def _bootstrap(counts: Counts, figure: Callable[[Counts], float]) -> Interval:
     """Redrawing the cells of the confusion matrix is redrawing the rows, at a cost of nothing."""
     random, total = np.random.default_rng(0), counts.sum()
     draws = (random.multinomial(total, counts.ravel() / total) for _ in range(_RESAMPLES))

@@ -78,4 +78,4 @@ class Vitals:
     spooled: int = 0  # messages
     defence: str = "normal"
     attackers: int = 0  # known
-    model: str = ""  # the start of the digest of the latest model taken from the centre
+    model: str = ""  # the version in use and what it is, unless that is version 0

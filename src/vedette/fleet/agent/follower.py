@@ -69,7 +69,7 @@ class Follower:
     ) -> None:
         self.enrolment, self.attackers = enrolment, KnownAttackers(sensor.origin)
         self.stance, self.training = Stance.NORMAL, Training(1)
-        self.installed = ""  # the release last taken: its digest and time
+        self._installed = ""  # the release last taken: its digest and time
         everyone, site, own = s.audiences_of(sensor.origin)
         topics = {
             everyone: ("defence", "training", "model"),
@@ -86,11 +86,11 @@ class Follower:
     def wanted(self) -> Release | None:
         """The latest model that has yet to be taken."""
         release, willing = self._release, self._sensor.settings.fleet.follow_models
-        return release if release and willing and _mark(release) != self.installed else None
+        return release if release and willing and _mark(release) != self._installed else None
 
     def recall(self) -> None:
         with self._sensor.database.transaction() as connection:
-            self.installed = (
+            self._installed = (
                 find_memo(connection, self._sensor.origin, _INSTALLED) or b""
             ).decode()
             for subject in self.subjects:
@@ -146,7 +146,7 @@ class Follower:
                 scratch.rename(version_folder(sensor.folder, number))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-        self.installed = _mark(release)
+        self._installed = _mark(release)
         self._reporter.committed()
 
     def _last(self, connection: Connection, subject: str) -> Opened | None:

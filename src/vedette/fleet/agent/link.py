@@ -36,6 +36,7 @@ from vedette.fleet.enrolment import Enrolment
 from vedette.fleet.notices import Attackers, Release, unseal
 from vedette.fleet.reports import BEAT_SECONDS, Beat
 from vedette.knowledge.database import UnavailableError
+from vedette.knowledge.versions import active_version
 from vedette.records.health import Fault, Vitals
 from vedette.records.wording import counted, printable
 from vedette.sensor.live import Sensor
@@ -182,6 +183,12 @@ class Link:
             return self._reporter.spool.measure(connection)[0]
         return 0
 
+    def _model(self) -> str:
+        with suppress(UnavailableError), self._sensor.database.transaction() as connection:
+            if version := active_version(connection, self._sensor.origin):
+                return f"version {version.number}: {version.summary}"
+        return ""
+
     async def _beat(self, client: Client) -> None:
         origin = self._sensor.origin
         log.info("connected to the centre as %s/%s", origin.site, origin.sensor)
@@ -200,7 +207,7 @@ class Link:
             spooled=await asyncio.to_thread(self._waiting),
             defence=follower.stance.value,
             attackers=len(follower.attackers),
-            model=follower.installed[:12],
+            model=await asyncio.to_thread(self._model),
         )
         faults = tuple(
             replace(fault, message=printable(fault.message[:_MOST_TEXT]))

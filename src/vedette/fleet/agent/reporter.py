@@ -88,8 +88,9 @@ class Reporter:
                 self.add_versions(connection, now)
             self._add_verdicts(connection, now, every=again)
             self._add_lost_endings(connection, now)
+            lost = self.spool.lost
         self._measured = used[-1].time if used else self._measured
-        self._network, self._versions, self._lost = network, versions, self.spool.lost
+        self._network, self._versions, self._lost = network, versions, lost
         self.committed()
 
     def _brief_versions(self, connection: Connection) -> tuple[Version, ...]:
