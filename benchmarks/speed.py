@@ -4,7 +4,7 @@
 
 Needs GNU time, editcap, gzip, xz and zstd, and 30 GB for the inputs. A peer that is not
 installed (nfpcapd, Suricata, NFStream) is named and left out. Programs take turns, and each one's
-fastest run is reported, so the file is in the page cache and the kernels are compiled.
+fastest run is reported, with the file in the page cache and the kernels compiled.
 """
 
 import argparse
@@ -32,6 +32,8 @@ PROGRAMS = {
     "flows-csv": [*VEDETTE, "flows", "{}", "-o", "flows.csv"],
     "scan": [*VEDETTE, "scan", "{}", "--json"],
     "scan-report": [*VEDETTE, "scan", "{}", "--report", "report.html"],
+    "flows-python": [sys.executable, "-c", "import sys, vedette; vedette.flows(sys.argv[1])", "{}"],
+    "scan-python": [sys.executable, "-c", "import sys, vedette; vedette.scan(sys.argv[1])", "{}"],
     "nfpcapd": ["nfpcapd", "-r", "{}", "-w", "."],
     "suricata": ["suricata", "-r", "{}", "-k", "none", "-S", os.devnull, "--runmode", "single"],
     "nfstream": [sys.executable, "-c", NFSTREAM, "{}"],
@@ -72,11 +74,12 @@ def cases(make_load: Path, folder: Path) -> dict[str, Case]:
 
         return Case(MIXED, make, (tool,))
 
-    mixed = load("mixed", MIXED, "flows-csv", "scan-report", "nfpcapd", "suricata", "nfstream")
+    variants = ("flows-csv", "flows-python", "scan-report", "scan-python")
+    mixed = load("mixed", MIXED, *variants, "nfpcapd", "suricata", "nfstream")
     return {
         "mixed": mixed,
-        "flood": load("flood", MIXED // 2, "nfpcapd"),
-        "small": load("mixed", 1000),
+        "flood": load("flood", MIXED // 2, *variants, "nfpcapd"),
+        "small": load("mixed", 1000, *variants),
         "other-seed": load("mixed", MIXED, seed=1),
         "pcapng": Case(MIXED, lambda path: edit(path, "-F", "pcapng")),
         "1000-files": Case(MIXED, split),
@@ -90,6 +93,9 @@ def cases(make_load: Path, folder: Path) -> dict[str, Case]:
 def measure(program: str, capture: Path) -> tuple[float, float, float]:
     """Give one run's wall seconds, processor seconds and peak resident megabytes."""
     command = [str(capture) if word == "{}" else word for word in PROGRAMS[program]]
+    # Before every run, since a virtual machine's host takes back cached pages that lie idle.
+    files = sorted(capture.iterdir()) if capture.is_dir() else [capture]
+    subprocess.run(["cat", *files], stdout=subprocess.DEVNULL, check=True)
     with tempfile.TemporaryDirectory() as folder:
         timed = ["time", "-f", "%e %U %S %M", *command]
         done = subprocess.run(timed, cwd=folder, capture_output=True, text=True)
@@ -107,8 +113,6 @@ def run(capture: Path, case: Case, wanted: list[str], runs: int) -> None:
     name = case.made(capture).name
     if not runs:
         return
-    for file in capture.iterdir() if capture.is_dir() else [capture]:
-        subprocess.run(["cat", file], stdout=subprocess.DEVNULL, check=True)  # into the page cache
     programs = [program for program in ("flows", "scan", *case.others) if program in wanted]
     turns = [[measure(program, capture) for program in programs] for _ in range(runs)]
     for program, results in zip(programs, zip(*turns, strict=True), strict=True):

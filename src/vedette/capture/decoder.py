@@ -73,6 +73,7 @@ def decode_frames(
         coming = frames[min(index + _LOOK_AHEAD, len(frames) - 1)].offset
         prefetch(data, coming)
         prefetch(data, coming + 53)
+        prefetch(packets, kept + _LOOK_AHEAD)
         frame, packet = frames[index], packets[kept]
         headers[index] = outcome = _decode(data, frame, packet, fragments)
         if outcome < 0:

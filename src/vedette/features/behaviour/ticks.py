@@ -94,6 +94,8 @@ def _copy_out(tables: Tables, out: Snapshots, window: Row, flush: bool) -> bool:
     context.at = end = meter.members
     young = 0
     for position in range(rings.length(window, t.SAMPLED)):
+        prefetch(tables.connections, rings.member(tables.arena, window, t.SAMPLED, position))
+    for position in range(rings.length(window, t.SAMPLED)):
         row = rings.member(tables.arena, window, t.SAMPLED, position)
         connection = tables.connections[row]
         # After a clock is set back some begin in the future, which is not worth waiting for.

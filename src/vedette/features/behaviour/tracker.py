@@ -99,10 +99,11 @@ class Tracker:
             self._swept_rows = int(meter["connections"] + meter["windows"])
 
     def _make_room(self) -> None:
-        indexes = self._tables.connection_index, self._tables.window_index
-        if tuple(map(len, indexes)) != self._slots:
-            one, other = map(enlarged, indexes, self._slots)
-            self._tables = self._tables._replace(connection_index=one, window_index=other)
+        tables, meter = self._tables, self._meter
+        one = _grown(tables.connection_index, meter["connections"], self._slots[0])
+        other = _grown(tables.window_index, meter["filed"], self._slots[1])
+        if one is not tables.connection_index or other is not tables.window_index:
+            self._tables = tables._replace(connection_index=one, window_index=other)
         else:
             connections, windows = collect(self._tables)
             self._shed_connections += connections
@@ -145,6 +146,11 @@ def _room_for_snapshots() -> Snapshots:
         np.empty(_SNAPSHOT_WINDOWS, t.CONTEXT),
         np.empty(_SNAPSHOT_CONNECTIONS, t.CONNECTION),
     )
+
+
+def _grown(index: Table, entries: int, most: int) -> Table:
+    crowded = len(index) < most and entries > len(index) // 4
+    return enlarged(index, min(4 * len(index), most)) if crowded else index
 
 
 def _slots_for(rows: int) -> int:

@@ -105,7 +105,9 @@ def relieve(tables: Tables, row: int, wanted: int) -> None:
     A conversation needs its whole lineage, so to ask for that kind is to ask for all.
     """
     connection, whole = tables.connections[row], wanted == t.CONVERSATION
-    if not whole:
+    if whole:
+        stand_ins.prefetch_slots(tables, connection, connection.dst_port)
+    else:
         stand_ins.file_the_rest(tables, row)
     for kind in range(wanted, t.KINDS if whole else wanted + 1):
         key = index.key_of(kind, connection)
