@@ -32,6 +32,7 @@ PROGRAMS = {
     "flows-csv": [*VEDETTE, "flows", "{}", "-o", "flows.csv"],
     "scan": [*VEDETTE, "scan", "{}", "--json"],
     "scan-report": [*VEDETTE, "scan", "{}", "--report", "report.html"],
+    "scan-pipe": ["sh", "-c", 'cat "$0" | "$@"', "{}", *VEDETTE, "scan", "-", "--json"],
     "flows-python": [sys.executable, "-c", "import sys, vedette; vedette.flows(sys.argv[1])", "{}"],
     "scan-python": [sys.executable, "-c", "import sys, vedette; vedette.scan(sys.argv[1])", "{}"],
     "nfpcapd": ["nfpcapd", "-r", "{}", "-w", "."],
@@ -74,7 +75,7 @@ def cases(make_load: Path, folder: Path) -> dict[str, Case]:
 
         return Case(MIXED, make, (tool,))
 
-    variants = ("flows-csv", "flows-python", "scan-report", "scan-python")
+    variants = ("flows-csv", "flows-python", "scan-report", "scan-pipe", "scan-python")
     mixed = load("mixed", MIXED, *variants, "nfpcapd", "suricata", "nfstream")
     return {
         "mixed": mixed,

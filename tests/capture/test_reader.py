@@ -48,7 +48,8 @@ def save(tmp_path):
 def _either_way(request, monkeypatch):
     """Make small files take the path of large ones too."""
     if request.param == "in windows":
-        for name, size in (("_SMALL_FILE", 0), ("_MAP_STEP", 777), ("_READ_SIZE", 101)):
+        steps = {"_MAP_STEP": 777, "_STREAM_STEP": 303, "_COMPRESSED_STEP": 101}
+        for name, size in {"_SMALL_FILE": 0, **steps}.items():
             monkeypatch.setattr(sources, name, size)
 
 

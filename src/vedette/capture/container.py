@@ -40,7 +40,7 @@ class Container:
         self.digest = hashlib.sha256() if digest_pipe and self.size is None else None
 
     def is_capture(self) -> bool:
-        with closing(Source(self.path, threaded=False)) as source:
+        with closing(Source(self.path)) as source:
             with suppress(EOFError, DamageError):
                 head = source.advance(0)
                 return head is not None and head[:4].tobytes() in (*pcap.MAGICS, pcapng.MAGIC)
@@ -48,18 +48,16 @@ class Container:
 
     def start(self) -> int:
         """Give the time of a regular file's first frame, or 0 if it has none."""
-        with closing(self.frames(Tally(), 1, threaded=False)) as batches:
+        with closing(self.frames(Tally(), 1)) as batches:
             return next((int(frames["time"][0]) for _, frames in batches), 0)
 
-    def frames(
-        self, tally: Tally, batch: int, *, threaded: bool = True
-    ) -> Generator[tuple[Bytes, Table], None, None]:
+    def frames(self, tally: Tally, batch: int) -> Generator[tuple[Bytes, Table], None, None]:
         """Yield buffers with the frames in them. Both are valid only until the next is taken."""
         frames = np.empty(batch, FRAME)
         data, at, passed = as_bytes(b""), 0, 0
         layout: pcap.Pcap | pcapng.Pcapng | None = None
         tap = self.digest.update if self.digest else None
-        with closing(Source(self.path, threaded=threaded, tap=tap)) as source:
+        with closing(Source(self.path, tap=tap)) as source:
             try:
                 while (window := source.advance(at)) is not None:
                     data, at, passed, self.done = window, 0, passed + at, source.done

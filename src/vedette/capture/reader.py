@@ -64,8 +64,9 @@ class Captures:
     def __iter__(self) -> Generator[Table, None, None]:
         if self.tally.packets:
             self.tally = Tally()
-        with closing(ahead(self._read(), 3)) as ready:
-            yield from chain.from_iterable(ready)
+        with closing(ahead(self._read(), 4)) as ready:
+            for batches in ready:  # a pipe's are small, but only those that are ready are joined
+                yield from gather(iter(batches), self._batch // 4)
         if not self.tally.decoded + self.tally.arp:
             raise VedetteError(self.explain_emptiness())
 
@@ -110,7 +111,7 @@ class Captures:
                     streams.append((container.start(), batches))
                 elif (first := next(batches, None)) is not None:  # a pipe is read only once
                     streams.append((int(first["time"][0]), chain([first], batches)))
-            yield from gather(merge(streams), 1 if self._total is None else self._batch // 4 or 1)
+            yield from gather(merge(streams), 1 if self._total is None else self._batch // 4)
 
     def _decode(self, container: Container, decoder: Decoder) -> Generator[Table, None, None]:
         for data, frames in container.frames(self.tally, self._batch):
