@@ -176,5 +176,8 @@ def test_any_method_takes_a_false_alarm_budget(method, table_of):
     assert evaluate(model, table_of(plain(seed=3))).accuracy > 0.95
 
 
-def test_the_default_learns_a_small_narrow_table(table_of):
-    assert evaluate(train(table_of(plain(280))), table_of(plain(seed=3))).accuracy > 0.98
+@pytest.mark.parametrize("seed", range(5))
+def test_the_default_learns_a_small_narrow_table(seed, table_of):
+    table = table_of(plain(seed=seed))
+    training, test = map(table.take, random_split(table))
+    assert evaluate(train(training), test).accuracy > 0.97

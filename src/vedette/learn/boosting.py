@@ -14,7 +14,7 @@ import numpy as np
 from lightgbm import LGBMClassifier
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
-from scipy.stats import sem
+from scipy.stats import binom, sem
 
 from vedette.learn import progress
 from vedette.learn.cores import LARGE_ROWS, side_by_side, threads_for
@@ -44,7 +44,7 @@ class BoostedDetector(ThresholdClassifier):
 
     The threshold gives the fewest errors on held-out rows, supposing that `unseen_share` of future
     attacks are of new types, and keeps false alarms within `false_alarms`. With `spend`, it is
-    the lowest within them.
+    the lowest within them. Without, a small table may pass them by as much as chance would.
     """
 
     false_alarms: float = 0.01
@@ -72,10 +72,12 @@ class BoostedDetector(ThresholdClassifier):
             self.slope_ = float(np.polyfit(np.log(_RATES), recall, 1)[0])
 
         def choose(benign: Scores, attacks: Scores) -> float:
-            lowest = threshold_for(benign, self.false_alarms)
+            budget = self.false_alarms
             if self.spend:
-                return lowest
-            thresholds = np.maximum(_THRESHOLDS, lowest)
+                return threshold_for(benign, budget)
+            if len(benign) < _TRIAL_BENIGN_ROWS:  # or two unlucky rows could cost half the attacks
+                budget = (binom.ppf(0.99, len(benign), budget) + 0.5) / len(benign)
+            thresholds = np.maximum(_THRESHOLDS, threshold_for(benign, budget))
             rates = share_above(benign, thresholds)
             unseen = self.slope_ * np.log(np.maximum(rates, _RATES[0]))
             known = share_above(attacks, thresholds)
