@@ -1,6 +1,6 @@
 """How long the console takes to answer over a very full knowledge base.
 
-    python benchmarks/console.py FOLDER [--incidents 1000000] [--config FILE]
+    python -m benchmarks.console FOLDER [--incidents 1000000] [--config FILE]
 
 The folder is filled on the first run and used again on later ones. A configuration can name a
 PostgreSQL database. Each view is fetched over HTTP from `vedette console`; then incidents are
@@ -33,14 +33,14 @@ from vedette.knowledge.state import StateFolder
 from vedette.knowledge.verdicts import give_verdict
 from vedette.records.health import Resources, Status
 from vedette.records.incidents import Attacker, FlowSample, Incident, IncidentEvent, Phase, Standing
-from vedette.records.packets import SECOND
 from vedette.records.taxonomy import SUBTYPES
+from vedette.records.times import DAY, SECOND
 from vedette.risk import RiskModel
 
 HOSTS = [IPv4Address("10.0.0.0") + 256 * (n // 100) + n % 100 + 1 for n in range(10_000)]
 SENSORS = [Origin("campus", f"sensor-{n}") for n in range(10)]
 KINDS = list(SUBTYPES.values())
-DAY = 86_400 * SECOND
+COPIED = ("id", "family", "subtype", "start", "end", "packets", "severity", "confidence")
 OPEN = 2000
 AT_ONCE = 20_000
 
@@ -66,21 +66,28 @@ def made_up(dice, start):
     a, b, packets = str(source), str(target), int(50 * dice.paretovariate(0.5)) % 10**12
     flow = FlowSample(start, start + SECOND, a, 40_000, b, 443, "TCP", 5, 4, 900, 90)
     incident = Incident(
-        *(f"{dice.getrandbits(48):012x}", kind.family, kind.name),
-        *(start, start + 60 * SECOND, start + SECOND),
-        *(
-            (Attacker(a, Standing.PROVEN, (b,)),),
-            1,
-            (b,),
-            1,
-            "TCP",
-            443,
-            900,
-            packets,
-            80 * packets,
-        ),
-        *(512.0, 3e5, kind.severity - (dice.random() < 0.01), 0.9, kind.technique),
-        *(f"{a} made 900 connections to {b} in 60 s.", f"ip.addr == {a} && ip.addr == {b}"),
+        id=f"{dice.getrandbits(48):012x}",
+        family=kind.family,
+        subtype=kind.name,
+        start=start,
+        end=start + 60 * SECOND,
+        detected=start + SECOND,
+        attackers=(Attacker(a, Standing.PROVEN, (b,)),),
+        attacker_count=1,
+        targets=(b,),
+        target_count=1,
+        protocol="TCP",
+        port=443,
+        connections=900,
+        packets=packets,
+        bytes=80 * packets,
+        peak_packet_rate=512.0,
+        peak_bit_rate=3e5,
+        severity=kind.severity - (dice.random() < 0.01),
+        confidence=0.9,
+        technique=kind.technique,
+        evidence=f"{a} made 900 connections to {b} in 60 s.",
+        display_filter=f"ip.addr == {a} && ip.addr == {b}",
         samples=(flow,) * 3,
     )
     return incident, source, target
@@ -94,17 +101,7 @@ def fill(database, settings, count):
         for n in range(first, min(first + AT_ONCE, count)):
             one, source, target = made_up(dice, now - 365 * DAY * (count - n) // count)
             origin = dice.choice(SENSORS)
-            copied = (
-                "id",
-                "family",
-                "subtype",
-                "start",
-                "end",
-                "packets",
-                "severity",
-                "confidence",
-            )
-            row = origin.row(one.end, **{name: getattr(one, name) for name in copied})
+            row = origin.row(one.end, **{name: getattr(one, name) for name in COPIED})
             ends = {"source": str(source), "target": str(target)}
             body = incident_codec().dump_json(one).decode()
             rows.append(row | ends | {"key": n + 1, "updated": one.end, "body": body})

@@ -63,7 +63,7 @@ class Days:
     def __init__(self, days: int, folder: StateFolder) -> None:
         self._offices = [office(seed).packets for seed in range(6)]
         self.now = int(self._offices[0]["time"][0]) // HALF_HOUR * HALF_HOUR
-        self._start, self._packets, self._folder = self.now, 0, folder
+        self._packets, self._folder = 0, folder
         self._deliveries = self._play(days)
 
     @property

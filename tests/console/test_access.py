@@ -155,6 +155,12 @@ def test_a_large_or_endless_body_is_refused_unread(console):
     assert client.post("/api/v1/session", content=iter([b"{}"])).status_code == 411
 
 
+def test_a_body_that_is_not_json_is_said_to_be(console):
+    kind = {"Content-Type": "application/json"}
+    answer = console.client().post("/api/v1/session", content='{"token": x', headers=kind)
+    assert answer.json()["detail"] == "the body is not JSON: see character 10"
+
+
 def test_actions_and_refusals_are_audited_without_secrets(console):
     key = scene.fill(console.database)
     analyst, write = logged_in(console, "analyst")

@@ -77,5 +77,7 @@ def _failed(request: Request, error: Exception) -> Response:
 
 
 def _describe(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "json_invalid":
+        return f"the body is not JSON: see character {fault['loc'][-1]}"
     place = ".".join(map(str, fault["loc"][1:] or fault["loc"]))
     return printable(f"{place}: {fault['msg'].removeprefix('Value error, ')}")

@@ -40,6 +40,7 @@ class Desk:
         self.pages = environment(Path(__file__).with_name("templates"))
         # Unlike `urlencode`, `segment` cannot add to a path: a sensor chooses its blocks' ids.
         self.pages.filters.update(age=_age, segment=partial(quote, safe=""))
+        self.pages.globals.update(zip=zip)
         self.traffic: SlowAnswers[tuple[Axis, Plot]] = SlowAnswers()
 
 

@@ -22,7 +22,7 @@ from vedette.netconf.framing import Framer, ProtocolError
 from vedette.netconf.messages import BASE, NOTIFICATION
 from vedette.netconf.windows import MODULE, MOST_NOTIFICATION_BYTES, NAMESPACE, windows_in
 from vedette.records.judgements import Judgements
-from vedette.records.wording import counted
+from vedette.records.wording import counted, printable
 
 _PATIENCE = 15  # seconds
 _STORE_EVERY, _LONGEST_PAUSE = 30, 30
@@ -87,8 +87,12 @@ class Subscriber:
                 raise VedetteError(f"{source} does not have our key in authorized_keys") from None
             except ProtocolError as error:
                 raise VedetteError(f"{source}: {error}") from None
-            except (OSError, asyncssh.Error) as error:
-                cause = explain(error) if isinstance(error, OSError) else ascii(error.reason)
+            except ConnectionRefusedError:
+                cause = "nothing listens there"
+            except OSError as error:
+                cause = explain(error)
+            except asyncssh.Error as error:
+                cause = printable(error.reason)
             if self._pause is None:
                 raise VedetteError(f"cannot subscribe to {source}: {cause or 'it does not answer'}")
             if self._pause == 1:

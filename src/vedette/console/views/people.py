@@ -64,5 +64,6 @@ def users_page(visit: Visiting) -> Response:
 
 @pages.get("/audit", openapi_extra=ADMINISTRATOR)
 def audit_page(visit: Visiting, page: PageNumber = 1) -> Response:
-    deeds = audit_trail(visit, page)
-    return visit.page("audit.html", deeds=deeds, page=page, more=len(deeds) == ROWS)
+    with visit.reading() as connection:
+        deeds = find_deeds(connection, limit=ROWS + 1, offset=(page - 1) * ROWS)
+    return visit.page("audit.html", deeds=deeds[:ROWS], page=page, more=len(deeds) > ROWS)
