@@ -101,7 +101,7 @@ def sightings_in(
         subtypes[chosen] = model.subtypes(_FAMILIES[index], features[rows[chosen]])
     windows = zip(*(snapshots.windows[name][rows].tolist() for name in Window._fields), strict=True)
     sightings = []
-    for row, window, context, focus, family, subtype, confidence in zip(
+    for row, window, context, focus, family, subtype, confidence, path in zip(
         rows.tolist(),
         map(Window._make, windows),
         snapshots.context[rows].tolist(),
@@ -109,6 +109,7 @@ def sightings_in(
         families.tolist(),
         subtypes,
         verdicts.confidence(rows).tolist(),
+        _paths(verdicts, rows),
         strict=True,
     ):
         src_hi, src_lo, dst_hi, dst_lo, port, *has, start, continued, proven = focus
@@ -119,7 +120,7 @@ def sightings_in(
             family=_FAMILIES[family],
             subtype=subtype,
             confidence=confidence,
-            path=verdicts.path(row),
+            path=path,
             pattern=Pattern(
                 (src_hi, src_lo) if has[0] else None,
                 (dst_hi, dst_lo) if has[1] else None,
@@ -139,6 +140,15 @@ def sightings_in(
             sighting = _from_the_victim(sighting)
         sightings.append(sighting)
     return sightings
+
+
+def _paths(verdicts: Verdicts, rows: Table) -> list[tuple[str, ...]]:
+    """Most windows take the same few, so each is spelled out once."""
+    turns = np.isnan(verdicts.scores) if verdicts.turns is None else verdicts.turns
+    ways = list(map(tuple, turns[rows].tolist()))
+    examples = dict(zip(ways, rows.tolist(), strict=True))
+    paths = {way: verdicts.path(row) for way, row in examples.items()}
+    return [paths[way] for way in ways]
 
 
 def _from_the_victim(sighting: Sighting) -> Sighting:

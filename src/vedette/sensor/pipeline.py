@@ -29,7 +29,7 @@ _AHEAD = 3  # batches or snapshots, between one thread and the next
 
 class _Judged(NamedTuple):
     judgements: Judgements
-    sightings: Iterable[Sighting]
+    sightings: list[Sighting]
 
 
 class Pipeline:

@@ -37,7 +37,7 @@ def write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO, settings: Flow
             file,
             compression="zstd",
             compression_level=1,
-            row_group_size=FRAME_ROWS,
+            row_group_size=2 * FRAME_ROWS,  # Polars holds 0.3 MB for each until the footer
             metadata=metadata,
         )
 
