@@ -39,11 +39,11 @@ _HALF = np.uint64(32)
 _LOWER = np.uint64(0xFFFF_FFFF)
 _ZERO = np.uint64(0)
 _LINE = 8  # slots
-_BLOCK = 1024  # slots, and the least that an index has
+_BLOCK = 1024  # slots renumbered at a time; an index has a multiple of this
 
 
 def new_index(slots: int) -> Table:
-    return aligned_zeros(max(slots, _BLOCK), np.dtype(np.uint64))
+    return aligned_zeros(slots, np.dtype(np.uint64))
 
 
 def _compare_line(_: Any, index: Any, line: Any, digest: Any) -> Any:

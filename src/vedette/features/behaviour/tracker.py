@@ -130,7 +130,7 @@ class Tracker:
             else:
                 break
         self._held = packets.copy()
-        if meter["members"] > gather * _SNAPSHOT_CONNECTIONS // 2:
+        if meter["members"] > (_SNAPSHOT_CONNECTIONS // 2 if gather else 0):
             yield self._take_snapshots()
 
     def _take_snapshots(self) -> Snapshots:
