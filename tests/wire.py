@@ -6,8 +6,8 @@ from ipaddress import ip_address
 import numpy as np
 
 from vedette.capture import FRAME, Captures, Decoder
-from vedette.capture.timeline import join
 from vedette.records.packets import ACK, SECOND
+from vedette.records.recordings import join_packets
 
 CLIENT, SERVER = "192.0.2.1", "198.51.100.2"
 CLIENT6, SERVER6 = "2001:db8::1", "2001:db8:0:1::2"
@@ -170,4 +170,4 @@ def decode(*frames, link=1):
 def read(paths, **options):
     """Give the captures' packets and the tally."""
     reader = Captures(paths, **options)
-    return join(list(reader)), reader.tally
+    return join_packets(list(reader)), reader.tally

@@ -10,15 +10,15 @@ from polars.testing import assert_frame_equal
 
 from tests.lab import ATTACKER, CLIENT, CLIENT6, SERVER, SERVER6, result
 from vedette.capture import Captures
-from vedette.capture.timeline import join
 from vedette.features.flows.meter import Meter
 from vedette.records.packets import PACKET, TCP, UDP
+from vedette.records.recordings import join_packets
 
 # It reads nothing until its input closes, so whatever does not fit in the ring is dropped.
 RECORDER = """
 import sys, time, numpy
 from vedette.capture.ring import Ring
-from vedette.capture.timeline import join
+from vedette.records.recordings import join_packets
 ring, batches = Ring("wan", megabytes=int(sys.argv[2]), promiscuous=True), []
 ring.check()
 print("ready", flush=True)
@@ -27,7 +27,7 @@ time.sleep(0.3)
 while (packets := ring.read()) is not None:
     batches.append(packets)
 ring.check()
-numpy.save(sys.argv[1], join(batches).view('u1'))
+numpy.save(sys.argv[1], join_packets(batches).view('u1'))
 print(ring.dropped)
 """
 
@@ -60,7 +60,7 @@ def test_a_link_and_its_capture_give_the_same_flows(lab, tmp_path):
     assert "\n0 packets dropped by kernel" in tcpdump.communicate()[1] and not recorder.dropped
 
     live = flows_of(np.load(tmp_path / "ring.npy").view(PACKET))
-    filed = flows_of(join(list(Captures(tmp_path / "same.pcap"))))
+    filed = flows_of(join_packets(list(Captures(tmp_path / "same.pcap"))))
     # The kernel stamps a local sender's TCP anew for each capture, so only UDP's times agree.
     timed = pl.col("^.*(Timestamp|Duration|IAT|/s|Bulk|Active|Idle|Subflow).*$")
     assert len(live) >= 152

@@ -79,6 +79,17 @@ def test_a_closed_pipe_ends_quietly(capture):
         assert process.stderr.read() == b""
 
 
+def test_an_interruption_ends_a_write_that_nobody_reads(capture):
+    flows(capture)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([*COMMAND, capture, "-o", "-"], **pipes) as process:
+        assert process.stdout.read(8) == b"Flow ID,"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 128 + signal.SIGINT
+        assert process.stderr.read() == b""
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_ends_quietly_and_leaves_nothing(capture, tmp_path, number):
     flows(capture)

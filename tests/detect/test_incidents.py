@@ -10,7 +10,7 @@ from vedette.detect.membership import belonging
 from vedette.records import packets as p
 from vedette.records.incidents import Phase, Standing
 from vedette.records.packets import SECOND
-from vedette.records.recordings import Recording
+from vedette.records.recordings import Recording, join_packets
 from vedette.records.taxonomy import Family
 from vedette.simulate.scenarios import EPOCH
 
@@ -91,6 +91,26 @@ def test_packets_stamped_in_the_future_do_not_split_an_incident(ahead, strays):
         (end,) = events_in(packets, batch)
         assert end.incident.packets == pytest.approx(10_000, rel=0.01)
         assert end.incident.end - end.incident.start <= 10 * SECOND
+
+
+def test_a_last_packet_stamped_in_the_future_does_not_split_a_slow_scan():
+    scan = scenes.port_scan(200, 1 / 6)
+    packets = scan.packets[scan.packets["flags"] == p.SYN]
+    packets["time"][-1] += 12 * 3600 * SECOND
+    (end,) = events_in(packets)
+    assert end.incident.end - EPOCH <= 1200 * SECOND
+
+
+@pytest.mark.parametrize("batch", [None, 7, 1000])
+def test_a_clock_set_back_dates_what_follows_and_revives_nothing(batch):
+    lull = scenes.visits("198.51.100.99", 200, rate=0.5).shifted(60 * SECOND)
+    parts = scenes.syn_flood(3000), lull, scenes.syn_flood(3100, after=5)
+    events = events_in(join_packets(part.packets for part in parts), batch)
+    spans = [(e.incident.start - EPOCH, e.incident.end - EPOCH) for e in events]
+    assert [(round(start / SECOND), round(end / SECOND)) for start, end in spans] == [
+        (0, 3),
+        (5, 8),
+    ]
 
 
 def _unreachables(count, rate):

@@ -17,7 +17,7 @@ def ahead(
     """Yield the items in lists of all that are ready, making at most `depth` in advance.
 
     The producer's exception is raised here, after its items. Closing this iterator stops it, and
-    with `wait` returns only when it has stopped.
+    with `wait` gives it a moment to stop: enough for a batch, though not for compiling a kernel.
     """
     queue: Queue[tuple[Item] | BaseException | None] = Queue(depth)
     abandoned = threading.Event()
@@ -52,7 +52,7 @@ def ahead(
             while True:
                 queue.get_nowait()
         if wait:
-            thread.join()
+            thread.join(1)
 
 
 def beside(
@@ -60,7 +60,7 @@ def beside(
 ) -> Generator[Result, None, None]:
     """Yield all that `work` makes of each item, in order.
 
-    Only `work` runs on the other thread, and it has stopped when this iterator is closed.
+    Only `work` runs on the other thread, and closing this iterator stops it.
     """
     inbox: SimpleQueue[tuple[Item] | None] = SimpleQueue()
     waiting = ((item,) for item in items)

@@ -11,6 +11,7 @@ from vedette.capture import pcap, pcapng
 from vedette.capture.frames import DAMAGED, FRAME, FULL, HEADER, Bytes, DamageError, as_bytes
 from vedette.capture.sources import SIGNATURE_SIZE, STANDARD_INPUT, Source
 from vedette.capture.tally import Tally
+from vedette.capture.timeline import WITNESS
 from vedette.errors import VedetteError
 from vedette.records.packets import Table
 
@@ -47,9 +48,9 @@ class Container:
             return any("cap" in suffix for suffix in self.path.suffixes)  # broken, but meant as one
 
     def start(self) -> int:
-        """Give the time of a regular file's first frame, or 0 if it has none."""
-        with closing(self.frames(Tally(), 1)) as batches:
-            return next((int(frames["time"][0]) for _, frames in batches), 0)
+        """Give the earliest time of a regular file's first few frames, or 0 if it has none."""
+        with closing(self.frames(Tally(), WITNESS + 1)) as batches:
+            return next((int(frames["time"].min()) for _, frames in batches), 0)
 
     def frames(self, tally: Tally, batch: int) -> Generator[tuple[Bytes, Table], None, None]:
         """Yield buffers with the frames in them. Both are valid only until the next is taken."""

@@ -110,7 +110,7 @@ class Captures:
                 elif container.size is not None:
                     streams.append((container.start(), batches))
                 elif (first := next(batches, None)) is not None:  # a pipe is read only once
-                    streams.append((int(first["time"][0]), chain([first], batches)))
+                    streams.append((int(first["time"].min()), chain([first], batches)))
             yield from gather(merge(streams), 1 if self._total is None else self._batch // 4)
 
     def _decode(self, container: Container, decoder: Decoder) -> Generator[Table, None, None]:

@@ -1,7 +1,8 @@
 """Several streams of packets as one, in order of time.
 
 The merge takes whichever stream's next packet is earliest, so each keeps its own order, however
-disordered its timestamps. A stream is not opened before its turn.
+disordered its timestamps. A packet stamped far ahead of those after it goes with the one before, so
+that it does not hold them up. A stream is not opened before its turn.
 """
 
 from collections import deque
@@ -9,9 +10,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from vedette.records.packets import PACKET, Table
+from vedette.records.packets import PACKET, SECOND, Table
+from vedette.records.recordings import join_packets
 
 _OPAQUE = np.dtype((np.void, PACKET.itemsize))  # NumPy copies rows with fields one field at a time
+WITNESS = 16  # a packet's time is checked against that of the one so many later
+_FAR = 5 * SECOND
 
 
 class _Cursor:
@@ -20,18 +24,31 @@ class _Cursor:
     def __init__(self, rank: int, batches: Iterator[Table]) -> None:
         self.rank = rank
         self._batches = batches
+        self._peeked: deque[Table] = deque()
         self.packets = np.empty(0, PACKET)
         self.turns = np.empty(0, np.int64)  # each packet's time, raised so that none falls
         self.first = self.last = 0
 
     def refill(self) -> bool:
         while not len(self.packets):
-            if (batch := next(self._batches, None)) is None:
+            batch = self._peeked.popleft() if self._peeked else next(self._batches, None)
+            if batch is None:
                 return False
-            self.packets = batch
-            self.turns = np.maximum.accumulate(np.maximum(batch["time"], self.last))
+            self.packets, times = batch, batch["time"]
+            credible = np.where(times - _FAR > self._witnesses(times), 0, times)
+            self.turns = np.maximum.accumulate(np.maximum(credible, self.last))
             self.first, self.last = int(self.turns[0]), int(self.turns[-1])
         return True
+
+    def _witnesses(self, times: Table) -> Table:
+        """Later batches are read early only if the time has just leapt."""
+        before = times[-WITNESS - 1] if len(times) > WITNESS else self.last
+        while times[-WITNESS:].max() - _FAR > before and sum(map(len, self._peeked)) < WITNESS:
+            if (batch := next(self._batches, None)) is None:
+                break
+            self._peeked.append(batch)
+        known = np.concatenate([times, *(batch["time"][:WITNESS] for batch in self._peeked)])
+        return np.concatenate([known, np.full(WITNESS, known[-1])])[WITNESS:][: len(times)]
 
     def take(self, time: int, rank: int) -> tuple[Table, Table]:
         """Remove the packets whose turn is no later than that of stream `rank` at `time`."""
@@ -63,13 +80,7 @@ def merge(streams: Iterable[tuple[int, Iterator[Table]]]) -> Iterator[Table]:
             yield parts[0][0]
         else:
             order = np.concatenate([turns for _, turns in parts]).argsort(kind="stable")
-            yield join([packets for packets, _ in parts]).view(_OPAQUE).take(order).view(PACKET)
-
-
-def join(batches: list[Table]) -> Table:
-    if len(batches) == 1:
-        return batches[0]
-    return np.concatenate([batch.view(_OPAQUE) for batch in batches]).view(PACKET)
+            yield join_packets(part[0] for part in parts).view(_OPAQUE).take(order).view(PACKET)
 
 
 def gather(batches: Iterator[Table], least: int) -> Iterator[Table]:
@@ -80,7 +91,7 @@ def gather(batches: Iterator[Table], least: int) -> Iterator[Table]:
         held.append(batch)
         count += len(batch)
         if count >= least:
-            yield join(held)
+            yield join_packets(held) if len(held) > 1 else batch
             held, count = [], 0
     if count:
-        yield join(held)
+        yield join_packets(held)

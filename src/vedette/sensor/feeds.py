@@ -11,10 +11,10 @@ import numpy as np
 
 from vedette.capture import FRAME, Captures, Decoder
 from vedette.capture.ring import RETIRE_MILLISECONDS, Ring
-from vedette.capture.timeline import join
 from vedette.config.sensor import SensorSettings
 from vedette.records.health import Link
 from vedette.records.packets import PACKET, Table
+from vedette.records.recordings import join_packets
 from vedette.records.times import SECOND
 
 _BEAT_SECONDS = 0.25  # how often time passes on a silent link
@@ -72,7 +72,9 @@ class _Queue:
             taken, self._deliveries = self._deliveries[:count], self._deliveries[count:]
             self.waiting -= size
             self._changed.notify_all()
-        return Delivery(join([part.packets for part in taken]), max(d.horizon for d in taken))
+        return Delivery(
+            join_packets([part.packets for part in taken]), max(d.horizon for d in taken)
+        )
 
     def _idle_horizon(self) -> int:
         return 0
@@ -152,9 +154,9 @@ class Interfaces(_Queue):
                     horizon = min(horizon, int(packets["time"][-1]))  # the rest has its turn next
                     break
         if len(self._rings) == 1:
-            self._put(join(batches or [_NO_PACKETS]), horizon)
+            self._put(join_packets(batches or [_NO_PACKETS]), horizon)
             return
-        packets = join([self._held, *batches])
+        packets = join_packets([self._held, *batches])
         times = packets["time"]
         if len(times) and (last or times.max() > time.time_ns() + SECOND):  # the clock went back
             due = len(times)

@@ -67,7 +67,7 @@ class Pipeline:
         judged = beside(lambda step: [self._judge(step)], tracked, _AHEAD)
         with closing(tracked), closing(judged):
             for first in judged:
-                yield self._group(chain([first], judged))
+                yield self._group(chain([first], judged), Findings())
 
     def advance(self, now: int) -> Findings:
         """Let time pass on a link that has fallen silent."""
@@ -80,11 +80,18 @@ class Pipeline:
         return findings
 
     def _run(self, due: Iterable[Snapshots]) -> Findings:
-        return self._group(map(self._judge, self._track(due)))
+        findings, judged = Findings(), map(self._judge, self._track(due))
+        for first in judged:
+            self._group(chain([first], judged), findings)
+        return findings
 
     def _track(self, due: Iterable[Snapshots]) -> Iterator[Snapshots | int]:
-        """Give the steps of one call: its snapshots, and last the tick that it has reached."""
-        yield from due
+        """Give snapshots, and the ticks reached before each setting back and at the end."""
+        for snapshots in chain(due, [None]):
+            if left_at := self._tracker.take_set_back():
+                yield left_at
+            if snapshots:
+                yield snapshots
         if not self._tracker.gathering:
             yield self._tracker.tick
 
@@ -108,9 +115,9 @@ class Pipeline:
         )
         return _Judged(judgements, sightings_in(self.model, step, features, verdicts, first))
 
-    def _group(self, steps: Iterable[_Judged | int]) -> Findings:
+    def _group(self, steps: Iterable[_Judged | int], findings: Findings) -> Findings:
         """Take steps up to the next tick."""
-        findings, tick = Findings(), 0
+        tick = 0
 
         def sightings() -> Iterator[Sighting]:
             nonlocal tick
@@ -122,6 +129,6 @@ class Pipeline:
                 yield from step.sightings
 
         self._grouper.model = self.model
-        findings.events = self._grouper.take(sightings())
+        findings.events += self._grouper.take(sightings())
         findings.events += self._grouper.expire(tick - SECOND)
         return findings

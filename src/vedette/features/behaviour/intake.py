@@ -7,6 +7,7 @@ from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import CLIENT, SERVER, Snapshots, Tables
 from vedette.features.behaviour.ticks import (
     DONE,
+    SET_BACK,
     SWEEP_DUE,
     TABLES_FULL,
     TIME_IN_DOUBT,
@@ -20,6 +21,7 @@ from vedette.records.packets import SECOND, Row, Table
 # A packet stamped this far from the clock counts as arriving now, unless a run of packets bears it
 # out. Then the link was silent, or the clock was set.
 _FAR, _RUN = 5 * SECOND, 32
+_LAST_LEAP = 900 * SECOND  # a file's last packet has no run after it, and is believed up to this
 _LOOK_AHEAD = 8
 
 
@@ -45,22 +47,22 @@ def take_in(
     meter = tables.meter[0]
     for taken in range(len(packets)):
         time = max(packets[taken].time, 0)
-        if meter.now and time > meter.now + _FAR:
+        if meter.now and abs(time - meter.now) > _FAR:
             following = packets[taken + 1 : taken + 1 + _RUN]
             if len(following) < _RUN and not (until or flush):
                 return taken, TIME_IN_DOUBT
-            if _mostly_before(following, time - _FAR):
+            if not _is_borne_out(time, meter.now, following, until):
                 time = meter.now
-        late = time < meter.now - _FAR
-        set_back = late and meter.behind >= _RUN
+        set_back = time < meter.now - _FAR
         if time >= meter.tick or set_back:
             status = close_ticks(tables, out, time, set_back)
             if status != DONE:
                 return taken, status
-        if set_back:
-            meter.now, meter.tick = time, (time // SECOND + 1) * SECOND
         if set_back or not meter.sweep_at:
             meter.sweep_at = time + t.MEMORY
+        if set_back:
+            meter.now, meter.tick, meter.left_at = time, (time // SECOND + 1) * SECOND, meter.tick
+            return taken, SET_BACK
         meter.now = max(meter.now, time)
         if taken + 2 * _LOOK_AHEAD < len(packets):
             prefetch(packets, taken + 4 * _LOOK_AHEAD)
@@ -68,7 +70,6 @@ def take_in(
             _prepare(tables, packets[taken + _LOOK_AHEAD], digests[taken + _LOOK_AHEAD])
         if not _track(tables, packets[taken], digests[taken]):
             return taken, TABLES_FULL
-        meter.behind = meter.behind + 1 if late and not set_back else 0
         if meter.now >= meter.sweep_at:
             return taken + 1, SWEEP_DUE
     if until >= meter.tick or flush:
@@ -80,11 +81,19 @@ def take_in(
 
 
 @step
-def _mostly_before(packets: Table, time: int) -> bool:
-    before = 0
-    for number in range(len(packets)):
-        before += packets[number].time < time
-    return 2 * before > len(packets)
+def _is_borne_out(time: int, now: int, following: Table, until: int) -> bool:
+    """A leap ahead stands unless most of what follows is earlier; one back needs it all to be."""
+    if time < now:
+        for packet in following:
+            if packet.time >= now - _FAR:
+                return False
+        return len(following) == _RUN or 0 < until < now - _FAR
+    if not (len(following) or until):
+        return time - now <= _LAST_LEAP
+    earlier = 0
+    for packet in following:
+        earlier += packet.time < time - _FAR
+    return 2 * earlier <= len(following)
 
 
 @inlined

@@ -153,7 +153,7 @@ METER = np.dtype(
         for name in (
             "now",
             "tick",  # the end of the current second
-            "behind",  # consecutive packets stamped well before `now`
+            "left_at",  # the tick from which the clock was last set back
             "opened",  # connections begun in this second
             "shedding_until",
             "sweep_at",  # when lapsed rows are next dropped

@@ -7,7 +7,7 @@ from vedette.kernels import inlined, prefetch, step
 from vedette.records.packets import SECOND, Row
 
 # Why a kernel returned.
-DONE, TABLES_FULL, SNAPSHOTS_FULL, SWEEP_DUE, TIME_IN_DOUBT = range(5)
+DONE, TABLES_FULL, SNAPSHOTS_FULL, SWEEP_DUE, SET_BACK, TIME_IN_DOUBT = range(6)
 _LOOK_AHEAD = 4
 _NEVER = 1 << 62
 # A connection younger than this may still be answered, so it waits for the next judgement.

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from vedette.capture.timeline import join
 from vedette.config.detection import DetectionSettings
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.collection import collect
 from vedette.features.behaviour.index import enlarged, new_index
 from vedette.features.behaviour.intake import hash_packets, take_in
 from vedette.features.behaviour.tables import Snapshots, Tables
-from vedette.features.behaviour.ticks import SNAPSHOTS_FULL, SWEEP_DUE, TABLES_FULL
+from vedette.features.behaviour.ticks import SET_BACK, SNAPSHOTS_FULL, SWEEP_DUE, TABLES_FULL
 from vedette.kernels import aligned_zeros
 from vedette.records.judgements import Coverage
 from vedette.records.packets import PACKET, SECOND, Table
+from vedette.records.recordings import join_packets
 
 _NO_PACKETS = np.empty(0, PACKET)
 _SNAPSHOT_WINDOWS, _SNAPSHOT_CONNECTIONS = 4096, 32_768
@@ -51,6 +51,7 @@ class Tracker:
         self._meter = self._tables.meter[0]
         self._shed_connections = self._shed_windows = self._swept_rows = 0
         self._held = _NO_PACKETS
+        self._left_at = 0
 
     def feed(self, packets: Table, *, gather: bool = False) -> Iterator[Snapshots]:
         """With `gather`, a few snapshots wait for more, as they are cheaper to judge together.
@@ -71,6 +72,14 @@ class Tracker:
     def tick(self) -> int:
         """The end of the second that is still open. Every earlier one has been snapshotted."""
         return int(self._meter["tick"])
+
+    def take_set_back(self) -> int:
+        """The latest tick that the clock was set back from since this was last asked, or 0.
+
+        It came before the snapshots that were given last, and after all the earlier ones.
+        """
+        left_at, self._left_at = self._left_at, 0
+        return left_at
 
     @property
     def gathering(self) -> bool:
@@ -114,7 +123,7 @@ class Tracker:
     ) -> Iterator[Snapshots]:
         meter = self._meter
         if len(self._held):
-            packets = join([self._held, packets])
+            packets = join_packets([self._held, packets])
         digests = np.empty(len(packets), np.uint64)
         hash_packets(self._tables.keys, packets, digests)
         while True:
@@ -124,6 +133,10 @@ class Tracker:
                 self._make_room()
             elif status == SWEEP_DUE:
                 self._sweep()
+            elif status == SET_BACK:
+                if meter["snapshots"]:
+                    yield self._take_snapshots()
+                self._left_at = max(self._left_at, int(meter["left_at"]))
             elif status == SNAPSHOTS_FULL:
                 gather = False  # or a tick would be left in two halves
                 yield self._take_snapshots()

@@ -6,10 +6,11 @@ while another thread encodes them.
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import chain
-from queue import Queue
+from queue import SimpleQueue
 from typing import BinaryIO
 
 import polars as pl
@@ -55,32 +56,38 @@ def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
 def _write_behind(
     frames: Iterable[pl.DataFrame], write: Callable[[Iterator[pl.DataFrame]], None]
 ) -> None:
-    queue: Queue[pl.DataFrame | None] = Queue(1)
-    stopped = False
+    """Every wait has a timeout, since with Polars imported Ctrl-C ends no other."""
+    queue: SimpleQueue[pl.DataFrame | None] = SimpleQueue()
+    room, writing = threading.Semaphore(1), Future[None]()
 
     def take() -> Iterator[pl.DataFrame]:
         while (frame := queue.get()) is not None:
+            room.release()
             yield frame
         queue.put(None)  # for any other taker
 
     def work() -> None:
-        nonlocal stopped
         try:
             write(take())
-        finally:
-            stopped = True
-            for _ in take():  # so that a writer that fails never leaves the meter waiting
-                pass
+            writing.set_result(None)
+        except BaseException as error:  # noqa: BLE001 (the caller raises it)
+            writing.set_exception(error)
 
-    with ThreadPoolExecutor(1, "vedette-write") as pool:
-        writing = pool.submit(work)
-        try:
-            for frame in frames:
-                queue.put(frame)
-                if stopped:
-                    break
-        finally:
-            queue.put(None)
+    # A daemon, since a write to a stalled pipe cannot be interrupted.
+    thread = threading.Thread(target=work, name="vedette-write", daemon=True)
+    thread.start()
+    try:
+        for frame in frames:
+            while not (writing.done() or room.acquire(timeout=0.2)):
+                pass
+            if writing.done():
+                break
+            queue.put(frame)
+    finally:
+        queue.put(None)
+        thread.join(1)
+    while not writing.done():
+        thread.join(0.2)
     # Polars keeps only the text of a system error, and callers need its number.
     if found := re.search(r"\(os error (\d+)\)", str(writing.exception())):
         raise OSError(int(found[1]), os.strerror(int(found[1])))
