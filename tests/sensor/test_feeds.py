@@ -22,3 +22,20 @@ def test_time_runs_on_in_a_silent_pipe_but_waits_for_a_writer_that_buffers(monke
     pipe = feeds.Pipe(SensorSettings())
     pipe.run()
     assert horizons[0] == 28 and horizons[1] <= 1
+
+
+def test_one_packet_from_the_future_does_not_move_a_pipes_clock(monkeypatch):
+    packets = scenes.visits(scenes.SCANNER).packets[:2].copy()
+    packets["time"][1] += 86_400 * SECOND
+    horizons = []
+
+    def writer():
+        for number in range(2):
+            yield packets[number : number + 1]
+            pipe.take()
+        horizons.append(pipe.take().horizon)
+
+    monkeypatch.setattr(feeds, "Captures", lambda _: writer())
+    pipe = feeds.Pipe(SensorSettings())
+    pipe.run()
+    assert abs(horizons[0] - packets["time"][0]) < 600 * SECOND

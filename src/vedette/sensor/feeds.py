@@ -3,6 +3,7 @@
 import select
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -175,7 +176,8 @@ class Pipe(_Queue):
         self.reader = Captures("-")
         Decoder().decode(b"\0", np.empty(0, FRAME))  # compiles now, while no writer is waiting
         self._bytes = 0
-        self._latest: tuple[int, int] | None = None  # a packet's time, and when it arrived
+        # The writer's clock less ours, by each of the latest packets: one may be stamped wrong.
+        self._leads: deque[int] = deque(maxlen=2)
         self._lateness, self._horizon = _PIPE_LATENESS, 0
 
     @property
@@ -195,16 +197,15 @@ class Pipe(_Queue):
                     return
                 self._allow_for(int(packets["time"][0]))
                 self._bytes += int(packets["length"].sum())
-                self._latest = int(packets["time"][-1]), time.monotonic_ns()
+                self._leads += (packets["time"][-2:] - time.monotonic_ns()).tolist()
                 self._put(packets, 0)
         self._end()
 
     def _idle_horizon(self) -> int:
         """The writer's clock may not be ours, so time runs on from its last packet."""
-        if self._latest is None:
+        if not self._leads:
             return 0
-        stamp, arrived = self._latest
-        self._horizon = max(stamp + time.monotonic_ns() - arrived - self._lateness, 0)
+        self._horizon = max(min(self._leads) + time.monotonic_ns() - self._lateness, 0)
         return self._horizon
 
     def _allow_for(self, stamp: int) -> None:
