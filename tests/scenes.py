@@ -10,10 +10,10 @@ from vedette.detect.model import load_model
 from vedette.records import packets as p
 from vedette.records.recordings import Recording
 from vedette.sensor.pipeline import Pipeline
-from vedette.simulate import logins, tcp
+from vedette.simulate import datagrams, logins, tcp
 from vedette.simulate.dice import Dice
 from vedette.simulate.scenarios import EPOCH, labelled
-from vedette.simulate.wire import Calls, Talk, each
+from vedette.simulate.wire import Calls, Talk, each, together
 
 SERVER, SCANNER, GUESSER = "192.0.2.10", "198.51.100.7", "203.0.113.9"
 OPEN_PORTS = (22, 80, 443)
@@ -55,13 +55,24 @@ def guessing(count=60, *, lucky=False, after=0.0):
     return _recorded(tcp.converse(dice, calls, talk, tcp.CLIENT_CLOSES), "guessing", after)
 
 
-def syn_flood(count=5000, rate=1000, source=None, after=0.0):
+def syn_flood(count=5000, rate=1000, source=None, after=0.0, *, any_port=False):
     """From forged addresses, or all in the name of one `source`."""
     dice = _dice()
     sources = number(source) if source else dice.strangers(count)
     ports = dice.rng.integers(1024, 65536, count)
-    calls = Calls.of(dice, np.arange(count) / rate, sources, number(SERVER), 80, ports)
+    port = dice.rng.integers(1, 65536, count) if any_port else 80
+    calls = Calls.of(dice, np.arange(count) / rate, sources, number(SERVER), port, ports)
     return _recorded(tcp.probe(dice, calls, p.SYN, tcp.SILENT), "syn-flood", after)
+
+
+def carpet(hosts=60, count=6000):
+    """Sixty reflectors' replies, spread over a subnet whose hosts refuse each one."""
+    dice = _dice()
+    sources, targets = dice.among(dice.strangers(60), count), np.arange(count) % hosts
+    ports = dice.rng.integers(1024, 65536, count)
+    calls = Calls.of(dice, np.arange(count) / 2e4, sources, number(SERVER) + targets, ports, 123)
+    packets = together(datagrams.send(calls, 440), datagrams.unreachable(dice, calls))
+    return _recorded(packets, "ntp", 0)
 
 
 def visits(source, count=40, rate=2):
@@ -71,8 +82,8 @@ def visits(source, count=40, rate=2):
     return _recorded(tcp.converse(dice, calls, talk), "benign", 0)
 
 
-def events_in(packets, batch=None, settings=SMALL, *, updates=False):
-    pipeline = Pipeline(model(), settings, updates=updates)
+def events_in(packets, batch=None, settings=SMALL, *, updates=False, judge=None):
+    pipeline = Pipeline(judge or model(), settings, updates=updates)
     batch = batch or max(len(packets), 1)
     findings = [pipeline.feed(packets[at : at + batch]) for at in range(0, len(packets), batch)]
     return [event for found in (*findings, pipeline.finish()) for event in found.events]

@@ -19,6 +19,7 @@ from tests.sensors import attacks, pcap_of, piped
 from vedette.cli.root import app
 from vedette.errors import VedetteError
 from vedette.knowledge.state import StateFolder
+from vedette.records.incidents import Phase
 from vedette.records.recordings import Recording
 from vedette.sensor import storing
 
@@ -175,6 +176,7 @@ def test_an_interrupted_scan_leaves_no_incident_open(scanned, tmp_path, monkeypa
     keep = storing._Store.keep
 
     def interrupted(store, findings):
+        findings.events = [event for event in findings.events if event.phase is not Phase.END]
         keep(store, findings)
         if store.sieve.open:
             raise KeyboardInterrupt

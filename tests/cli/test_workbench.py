@@ -7,12 +7,14 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from tests import wire
+from tests import scenes, wire
 from tests.flow_tables import cic_flows, kdd_text, plain, saved
 from vedette.cli.root import app
 from vedette.errors import VedetteError
 from vedette.learn.flow_labels import FlowLabeller
 from vedette.records.labels import Label
+from vedette.simulate.labelling import labels_text
+from vedette.simulate.pcap import write_pcap
 
 
 def run(*arguments, status=0):
@@ -110,8 +112,9 @@ def test_a_saved_agent_adapts(model, tmp_path):
 
 def test_labelled_captures_become_a_table_to_train_on(tmp_path):
     capture, table = tmp_path / "attack.pcap", tmp_path / "flows.parquet"
-    run("simulate", "guessing", "-o", capture)
-    run("simulate", "browsing", "-o", quiet := tmp_path / "quiet.pcap")
+    write_pcap((attack := scenes.guessing(200)).packets, capture)
+    (tmp_path / "attack.labels.csv").write_text(labels_text(attack))
+    write_pcap(scenes.visits("198.51.100.99", 200).packets, quiet := tmp_path / "quiet.pcap")
     done = run("flows", capture, quiet, "--labels", tmp_path / "attack.labels.csv", "-o", table)
     assert set(pl.read_parquet(table)["Label"]) == {"benign", "guessing"}
     assert "No flow" not in done.stderr

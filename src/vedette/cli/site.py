@@ -11,6 +11,7 @@ from vedette.errors import VedetteError
 from vedette.records.wording import counted, printable
 
 if TYPE_CHECKING:
+    from vedette.detect.model import Model
     from vedette.learn.captures.examples import Examples
     from vedette.learn.captures.study import Attack, Scores
 
@@ -45,13 +46,14 @@ def train(
     check_folder(output, force=force)
     with needs_extra("train"):
         from vedette.learn.captures import folders, site
-    known = load_model(base).manifest
+    model = load_model(base)
+    known = model.manifest
     if known.verdict_columns:
         raise VedetteError(
             f"{base} has learned from verdicts, which training on captures would lose: build on "
             "the model that it began from, and then run `vedette learn` again"
         )
-    before, examples = _study(base, data, labels, seed)
+    before, examples = _study(model, data, labels, seed)
     workbench.tell(["Before training:", *_lines(before)])
     # A mistyped label would leave a real attack unlabelled, to be learned as harmless.
     if absent := [attack for attack in before.attacks if not attack.packets]:
@@ -65,7 +67,7 @@ def train(
             "attackers and targets swapped?"
         )
     with workbench.showing_progress("Starting"):
-        ensemble = site.adapted(folders.load(base), examples, seed)
+        ensemble = site.adapted(folders.load(model, base), examples, seed)
         sources = known.sources | {f"local {len(known.sources) + 1}": "the user's own captures"}
         folders.save(
             ensemble, output, force=force, seed=seed, simulated=known.simulated, sources=sources
@@ -74,8 +76,10 @@ def train(
 
 
 def evaluate(folder: Path, data: list[Path], labels: Path | None, as_json: bool) -> None:
+    from vedette.detect.model import load_model
+
     ships = str(folder) == "default" and not folder.exists()
-    scores, _ = _study(None if ships else folder, data, labels, 0)
+    scores, _ = _study(load_model(None if ships else folder), data, labels, 0)
     if as_json:
         print(scores.model_dump_json(indent=1))
     else:
@@ -83,21 +87,16 @@ def evaluate(folder: Path, data: list[Path], labels: Path | None, as_json: bool)
 
 
 def _study(
-    model: Path | None, data: list[Path], labels: Path | None, seed: int
+    model: "Model", data: list[Path], labels: Path | None, seed: int
 ) -> "tuple[Scores, Examples]":
     from vedette.capture import Captures
     from vedette.cli.reading import exit_if_damaged, reading
-    from vedette.detect.model import load_model
     from vedette.learn.captures.labels import read_labels
     from vedette.learn.captures.study import study
 
-    chosen, attacks, reader = (
-        load_model(model),
-        read_labels(labels) if labels else [],
-        Captures(data),
-    )
+    attacks, reader = read_labels(labels) if labels else [], Captures(data)
     with reading(reader) as batches:
-        result = study(chosen, batches, attacks, seed)
+        result = study(model, batches, attacks, seed)
     exit_if_damaged(reader.tally)
     return result
 

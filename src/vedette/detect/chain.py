@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.detect.feedback import Feedback
-from vedette.detect.model import GATE, VERDICTS, Matrix, Model, select
+from vedette.detect.model import GATE, VERDICTS, Model
 from vedette.detect.paths import Mask, PathPolicy, Rows
-from vedette.detect.ripeness import ripeness
+from vedette.detect.ripeness import may_be_strange, ripeness
+from vedette.features.behaviour.catalogue import Matrix, select
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
 
 BENIGN = -1
@@ -23,13 +24,14 @@ _UNKNOWN = tuple(Family).index(Family.UNKNOWN)
 @dataclass(frozen=True, slots=True)
 class Verdicts:
     gate: Matrix  # 0 for a window that is ripe for no family
+    suspicion: Matrix  # of a flagged window that no detector claims; otherwise the gate's score
     scores: Matrix  # a column for each of DETECTED_FAMILIES; NaN where not run
     families: NDArray[np.int8]  # an index into `tuple(Family)`, or BENIGN
     seconds: dict[str, float]
     turns: NDArray[np.int8] | None = None  # like `scores`: each one's place on a learned path
 
     def confidence(self, rows: Rows) -> Matrix:
-        every = np.column_stack([self.scores[rows], self.gate[rows]])
+        every = np.column_stack([self.scores[rows], self.suspicion[rows]])
         return every[np.arange(len(rows)), self.families[rows]]
 
     def path(self, row: int) -> tuple[str, ...]:
@@ -56,13 +58,17 @@ def judge(
         began = perf_counter()
         gate[judged] = model.score(GATE, features[judged])
         seconds[GATE] = perf_counter() - began
-    verdicts = Verdicts(gate, scores, families, seconds, turns)
+    verdicts = Verdicts(gate, gate.copy(), scores, families, seconds, turns)
     flagged = np.flatnonzero(gate >= model.manifest.stages[GATE].threshold)
     if len(flagged):
         passage = Passage(model, features[flagged], ripe[flagged], seconds)
         passage.run(policy, feedback or Feedback())
         scores[flagged] = passage.scores
-        families[flagged] = decide(model, gate[flagged], passage.scores)
+        if len(left := flagged[~passage.claims.any(axis=1)]):
+            verdicts.suspicion[left] = model.landmarks.suspicion(gate[left], features[left])
+        families[flagged] = decide(model, verdicts.suspicion[flagged], passage.scores)
+        if len(unknown := np.flatnonzero(families == _UNKNOWN)):
+            families[unknown[~may_be_strange(features[unknown])]] = BENIGN
         if turns is not None:
             turns[flagged] = passage.turns
         _suppress(model, features, verdicts)
@@ -126,16 +132,16 @@ def thresholds_of(model: Model) -> Matrix:
     return np.array([stages[family].threshold for family in DETECTED_FAMILIES], np.float32)
 
 
-def decide(model: Model, gate: Matrix, scores: Matrix) -> NDArray[np.int8]:
+def decide(model: Model, suspicion: Matrix, scores: Matrix) -> NDArray[np.int8]:
     """The surest detector over its threshold.
 
-    Failing that, a window that the gate is sure of goes to the detector that leans most towards
-    it. If none does it is `unknown`, for which the gate must be three times as sure.
+    Failing that, a window under heavy suspicion goes to the detector that leans most towards it.
+    If none does it is `unknown`, for which the suspicion must be three times as sure.
     """
-    sure = gate > model.manifest.unknown_threshold
+    sure = suspicion > model.manifest.unknown_threshold
     claims = np.where(scores >= thresholds_of(model), 1 + scores.astype(float), 0)
     claims = np.maximum(claims, np.where(sure[:, None] & (scores >= _LEANING), scores, 0))
-    certain = 1 - gate < (1 - model.manifest.unknown_threshold) / 3
+    certain = 1 - suspicion < (1 - model.manifest.unknown_threshold) / 3
     unclaimed = np.where(certain, _UNKNOWN, BENIGN)
     return np.where(claims.any(axis=1), claims.argmax(axis=1), unclaimed).astype(np.int8)
 

@@ -6,7 +6,7 @@ from dataclasses import astuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vedette.detect.model import Matrix
+from vedette.features.behaviour.catalogue import Matrix
 from vedette.records.detectors import Record, share_right
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
 

@@ -37,7 +37,7 @@ def belonging(incident: Incident, packets: Table) -> Table:
 
 def _in_service(incident: Incident, packets: Table, target: str) -> Table:
     if incident.protocol == "IP":  # any of the protocols that have no ports
-        return ~np.isin(packets["protocol"], (p.TCP, p.UDP, p.SCTP, p.ICMP, p.ICMPV6, p.ARP))
+        return ~np.isin(packets["protocol"], p.COMMON)
     protocol = next(number for number in range(256) if protocol_name(number) == incident.protocol)
     direct = packets["protocol"] == protocol
     refusing = (packets["marks"] & p.QUOTES != 0) & (packets["ack"] == protocol)

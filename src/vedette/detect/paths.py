@@ -17,9 +17,8 @@ from pydantic import Field
 
 from vedette.config.detection import DetectionSettings
 from vedette.detect.folder import Manifest, load_graph, read_file, read_manifest
-from vedette.detect.model import Matrix
 from vedette.errors import VedetteError
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix
 from vedette.records.taxonomy import DETECTED_FAMILIES
 
 DEFAULT_POLICY = Path(__file__).with_name("default-path")

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from vedette.detect.chain import BENIGN, Verdicts
-from vedette.detect.model import Matrix, Model
+from vedette.detect.model import Model
 from vedette.features.behaviour import tables as t
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix
 from vedette.features.behaviour.focus import focus_of
 from vedette.features.behaviour.tables import Snapshots
 from vedette.records.packets import Table

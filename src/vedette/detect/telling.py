@@ -10,14 +10,12 @@ from vedette.detect.model import GATE, Model
 from vedette.detect.sightings import Address, Sighting
 from vedette.features.behaviour.catalogue import COLUMNS, DESCRIPTIONS
 from vedette.features.behaviour.tables import CLIENT, RARE, SERVER
-from vedette.records import packets as p
 from vedette.records.incidents import Attacker, Driver, Endpoint, FlowSample, Incident, Standing
-from vedette.records.packets import Row, address_text, protocol_name
+from vedette.records.packets import WITH_PORTS, Row, address_text, protocol_name
 from vedette.records.taxonomy import DENIAL, SUBTYPES, Family
 
 _LISTED, _SAMPLES, _DRIVERS = 100, 5, 6
 _HEAVY_PACKETS, _HEAVY_BITS = 100_000, 1e9  # a second
-_WITH_PORTS = (p.TCP, p.UDP, p.SCTP)
 _CATEGORIES = ("kind", "transport", "reflector")  # no range means anything for these
 
 
@@ -49,7 +47,7 @@ def tell(case: Case, model: Model) -> Incident:
         targets=tuple(address_text(*target) for target, _ in case.targets.most_common(_LISTED)),
         target_count=max(len(case.targets), volume.targets),
         protocol="IP" if protocol == RARE else protocol_name(protocol),
-        port=port if protocol in _WITH_PORTS else None,
+        port=port if protocol in WITH_PORTS else None,
         connections=connections,
         packets=packets,
         bytes=size,
@@ -63,9 +61,7 @@ def tell(case: Case, model: Model) -> Incident:
         traffic_numbers=tuple(dict.fromkeys((case.numbers[0], lead.number, case.numbers[1]))),
         samples=tuple(map(_flow, _typical(lead))),
         answered=tuple(
-            Endpoint(
-                address_text(*host), protocol_name(kind), port if kind in _WITH_PORTS else None
-            )
+            Endpoint(address_text(*host), protocol_name(kind), port if kind in WITH_PORTS else None)
             for host, kind, port in sorted(case.answered)
         ),
         possible_successes=successes,
@@ -97,7 +93,7 @@ def _typical(lead: Sighting) -> list[Row]:
 
 
 def _flow(row: Row) -> FlowSample:
-    has_ports = row["protocol"] in _WITH_PORTS
+    has_ports = row["protocol"] in WITH_PORTS
     return FlowSample(
         start=int(row["start"]),
         end=int(row["last"]),

@@ -46,6 +46,8 @@ IPV4_MAPPED = 0xFFFF << 32
 
 ICMP, TCP, UDP, ICMPV6, SCTP = 1, 6, 17, 58, 132
 ARP = 255  # reserved by IANA, so free to stand for ARP, with the sender and target as addresses
+WITH_PORTS = (TCP, UDP, SCTP)
+COMMON = (*WITH_PORTS, ICMP, ICMPV6, ARP)  # all others are rare, and are judged as one
 
 FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
 

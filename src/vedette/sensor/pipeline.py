@@ -1,6 +1,6 @@
 """Packets in, incident events out. It does no I/O and reads no clock, so files and links agree."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain
@@ -10,13 +10,13 @@ import numpy as np
 
 from vedette.capture.ahead import beside
 from vedette.config.detection import DetectionSettings
-from vedette.detect.chain import judge
+from vedette.detect.chain import Verdicts, judge
 from vedette.detect.feedback import Feedback
 from vedette.detect.grouping import Grouper
 from vedette.detect.model import Model
 from vedette.detect.paths import chosen_policy
 from vedette.detect.sightings import Sighting, copy_rows, sightings_in
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix
 from vedette.features.behaviour.describe import describe
 from vedette.features.behaviour.tables import Kind, Snapshots
 from vedette.features.behaviour.tracker import Tracker
@@ -33,7 +33,10 @@ class _Judged(NamedTuple):
 
 
 class Pipeline:
-    """`model` may be replaced between calls. Without `updates`, only ends are announced."""
+    """`model` may be replaced between calls. Without `updates`, only ends are announced.
+
+    `observer` is shown every window that is judged, with its connections.
+    """
 
     def __init__(
         self,
@@ -42,6 +45,7 @@ class Pipeline:
         *,
         first_number: int = 0,
         updates: bool = True,
+        observer: Callable[[Snapshots, Matrix, Verdicts], None] | None = None,
     ) -> None:
         self.model = model
         self.path_policy = chosen_policy(settings)
@@ -49,6 +53,7 @@ class Pipeline:
         self._tracker = Tracker(settings)
         self._grouper = Grouper(model, updates=updates)
         self._next_number = first_number
+        self._observer = observer
 
     @property
     def coverage(self) -> Coverage:
@@ -100,6 +105,8 @@ class Pipeline:
             return step
         features = describe(step)
         verdicts = judge(self.model, features, self.path_policy, self.feedback)
+        if self._observer:
+            self._observer(step, features, verdicts)
         first = self._next_number
         self._next_number += len(features)
         judgements = Judgements(

@@ -23,7 +23,7 @@ class Dice:
         self._beyond = beyond
         self.round_trip = self.log(0.0001, 0.003) if self.chance(0.4) else self.log(0.003, 0.3)
         self.vantage = self.pick((0.02, 0.98, 0.5))  # the share of it beyond the capture point
-        self.segment = self.pick((1460, 1448, 1448, 1380, 1200, 536, 8960))
+        self.segment = self.pick((1460, 1448, 1448, 1380, 1200, 536, 8960, 30_000))  # or offloaded
         self.bandwidth = self.log(2e5, 1e8)  # bytes a second
         self.lan = self.pick((10 << 24, 0xAC10 << 16, 0xC0A8 << 16)) | self.whole(0, 255) << 8
         self.host = self.lan + self.whole(2, 254)  # stars in most scenarios, so that they overlap
@@ -54,9 +54,12 @@ class Dice:
         return np.exp(self.rng.uniform(np.log(low), np.log(high), count))
 
     def defining(self, low: float, high: float) -> float:
-        """Like `log`; beyond the range, up to a quarter below it or three times above."""
+        """Like `log`, but weak attacks, which are the hard ones, come up more often.
+
+        Beyond the range: up to a quarter below it, or up to three times above.
+        """
         if not self._beyond:
-            return self.log(low, high)
+            return float(low * (high / low) ** self.rng.random() ** 1.4)
         return self.log(low * 0.75, low) if self.chance(0.5) else self.log(high, high * 3)
 
     def around(self, centre: Values, spread: float, count: int) -> Array:

@@ -45,6 +45,8 @@ def log_in(dice: Dice, calls: Calls, login: Login, attempts: int, verdict_delay:
         talk += Talk(
             rows, request * sizes[0], reply * sizes[1], 0, dice.around(work, 0.4, len(rows))
         )
+    for _ in range(dice.pick((0, 0, 1, 2)) if login is SSH else 0):  # keys that are turned down
+        talk += Talk(rows, dice.log(90, 500), dice.log(50, 90), 0, work)
     scale = dice.around(1, 0.25, 1)[0]
     for _ in range(attempts):
         for number, (request, reply) in enumerate(login.attempt, 1):

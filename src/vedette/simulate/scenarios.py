@@ -36,14 +36,14 @@ ATTACKS = {
 
 BENIGN = _named(
     *(web.browsing, web.nat_gateway, web.proxy, web.web_server, web.flash_crowd, web.api_server),
-    *(web.crawler, services.dns_server, services.resolver, services.ntp_server),
+    *(web.gallery, web.crawler, services.dns_server, services.resolver, services.ntp_server),
     *(services.collector, services.monitoring, services.health_checks, services.diagnostics),
     *(services.lan_chatter, services.background_noise, streams.transfer, streams.video),
     *(streams.media, streams.peer_to_peer, streams.rendezvous, streams.remote_calls),
     *(streams.paced_datagrams, services.gateway_arp, services.lookups, automation.fetching_files),
     *(automation.keep_alive, automation.polling, automation.idle_connections),
     *(automation.scripted_logins, automation.data_channels, automation.mail_server),
-    *(automation.login_loop, automation.dead_server),
+    *(automation.login_loop, automation.long_session, automation.dead_server),
 )
 SCENARIOS = {**ATTACKS, **BENIGN}
 

@@ -24,6 +24,7 @@ ANY_CLOSE = (CLIENT_CLOSES, CLIENT_CLOSES, SERVER_CLOSES, SERVER_CLOSES, CLIENT_
 SILENT, RESETS, ACCEPTS = range(3)
 
 _SYN_HEADERS = (40, 40, 32, 32, 44, 28)  # Linux, Windows, macOS, older stacks
+_REPEATED_AFTER = np.array([1, 3, 7]) * p.SECOND
 
 
 def _sequence_numbers(dice: Dice, count: int) -> Array:
@@ -142,7 +143,10 @@ def fail(dice: Dice, calls: Calls, refused: Values, retries: int | None = None) 
 def probe(
     dice: Dice, calls: Calls, flags: Values, answer: Values, resets: Values = 0, **columns: Values
 ) -> Table:
-    """Lone packets, and the server's answer to each. With `resets`, a SYN-ACK is torn down."""
+    """Lone packets, and the server's answer to each.
+
+    With `resets`, a SYN-ACK is torn down. Otherwise a server without SYN cookies repeats it.
+    """
     count = len(calls)
     seq = spread(columns.pop("seq", _sequence_numbers(dice, count)), count)
     columns.setdefault("window", dice.pick((512, 1024, 8192, 29200, 64240)))
@@ -161,6 +165,8 @@ def probe(
     )
     torn = accepted & spread(resets, count).astype(bool)
     when = (calls.start + trip + 5e-5)[torn]
-    return together(
-        probes, answers, emit(calls[torn], p.TCP, when, True, flags=p.RST, seq=following[torn])
-    )
+    teardown = emit(calls[torn], p.TCP, when, True, flags=p.RST, seq=following[torn])
+    pending = answers[(accepted & ~torn)[heard]][: dice.pick((0, 256, 2000))]
+    repeats = np.repeat(pending, len(_REPEATED_AFTER))
+    repeats["time"] += np.tile(_REPEATED_AFTER, len(pending))
+    return together(probes, answers, teardown, repeats)

@@ -3,6 +3,7 @@ import pytest
 
 from tests import scenes
 from vedette.detect.model import load_model
+from vedette.errors import VedetteError
 from vedette.learn.captures import boosting, folders, heldout, thresholds
 from vedette.learn.captures.corpus import read_corpus
 from vedette.learn.captures.mixing import mixed_into
@@ -63,6 +64,23 @@ def test_a_saved_model_scores_as_its_trees_do(recipe, tmp_path):
     for stage in ("gate", "scan"):
         assert saved.score(stage, features) == pytest.approx(trees.score(stage, features), abs=1e-5)
     assert np.array_equal(saved.normal, trees.normal)
+    assert np.array_equal(saved.landmarks.distances(features), trees.landmarks.distances(features))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "one column 'file'"),
+        (HEADER.replace(" ", "\t"), "3 sources or more"),
+        (HEADER.replace(" ", ","), "tab-separated"),
+        (f"{HEADER}\na.pcap scan  obvious portscan north".replace(" ", "\t"), "clear or hard"),
+        (f"{HEADER}\na.pcap benign".replace(" ", "\t"), "needs a source"),
+    ],
+)
+def test_a_faulty_manifest_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "MANIFEST.tsv").write_text(text)
+    with pytest.raises(VedetteError, match=cause):
+        read_corpus(tmp_path)
 
 
 def test_thresholds_spend_the_budget_on_the_worst_captures():

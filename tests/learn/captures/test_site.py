@@ -56,6 +56,20 @@ def test_evaluate_counts_false_alerts_and_misses(vedette, tmp_path, attacks):
     )
 
 
+def test_an_alert_on_a_benign_exception_is_false(vedette, attacks):
+    rows = f",{scenes.SERVER},syn-flood\n{scenes.SCANNER},,benign\n"
+    attacks[2].write_text(f"attackers,targets,family\n{rows}")
+    scores = json.loads(vedette("evaluate", "default", *attacks, "--json").stdout)
+    assert [scenes.SCANNER in evidence for evidence in scores["false_alerts"]] == [True]
+
+
+def test_a_larger_incident_of_another_label_does_not_misname_an_attack(vedette, attacks):
+    rows = f",{scenes.SERVER},syn-flood\n,{scenes.SERVER},guessing\n"
+    attacks[2].write_text(f"attackers,targets,family\n{rows}")
+    scores = json.loads(vedette("evaluate", "default", *attacks, "--json").stdout)
+    assert [attack["verdict"] for attack in scores["attacks"]] == ["syn-flood", "guessing"]
+
+
 def test_labels_that_match_nothing_do_not_teach_attacks_as_benign(vedette, tmp_path, attacks):
     attacks[2].write_text(attacks[2].read_text().replace(scenes.GUESSER, "192.0.2.200"))
     done = vedette("train", *attacks, "-o", tmp_path / "site")

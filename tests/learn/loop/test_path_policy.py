@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from vedette.detect.model import select
 from vedette.detect.paths import FIREWALL
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.features.behaviour.catalogue import COLUMNS, select
 from vedette.learn.loop.path_policy import Flagged, PathSettings, train_path
 
 HEALTHY = np.ones(2 * FIREWALL, np.float32)
@@ -25,7 +24,7 @@ def toy(count, seed):
 
 @pytest.fixture(scope="module")
 def called():
-    settings = PathSettings(features=4, anchors=2, rounds=70, episodes=256)
+    settings = PathSettings(features=4, anchors=2, rounds=260, episodes=256)
     policy = train_path(toy(900, 0)[0], HEALTHY, settings).policy()
     windows, kinds = toy(300, 1)
 

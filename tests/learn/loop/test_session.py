@@ -153,7 +153,7 @@ def test_a_detector_trained_afresh_reads_only_the_features_that_the_graph_select
     edges = session.refresh_graph(site.database, site.folder, HERE, SETTINGS.learning, None)
     graph = nx.parse_graphml(as_graphml(edges))
     assert set(graph["family/scan"]) == {"subtype/port-scan", "subtype/host-sweep"}
-    assert "feature/from_amplifier" in graph["subtype/ntp"]
+    assert "feature/reflector" in graph["subtype/ntp"]
 
 
 def test_a_model_that_loses_attacks_or_cries_wolf_fails_the_reference_set(reference):

@@ -14,7 +14,7 @@ app = typer.Typer()
 commands = typer.Typer(no_args_is_help=True, help="Remake or judge the model that ships.")
 app.add_typer(commands, name="default-model")
 
-_SIZE = 100
+_SIZE = 200
 Corpus = Annotated[
     Path, typer.Argument(metavar="CORPUS", help="A folder of captures with a MANIFEST.tsv.")
 ]

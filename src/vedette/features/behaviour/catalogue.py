@@ -4,7 +4,10 @@ None is an address, an absolute time or an absolute TTL. Sizes are payload bytes
 IPv6 agree. Shares are of the sampled connections, and entropies are weighted by their packets.
 """
 
+from typing import TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 
 DESCRIPTIONS = {
     "kind": "the kind of window",
@@ -79,7 +82,7 @@ DESCRIPTIONS = {
     "from_low_port": "share from a port below 1024",
     "from_amplifier": "share from the port of a service that amplifies",
     "reflector": "which of the named reflectors is commonest, from 1; 0 for none",
-    # The typical connection
+    # The typical connection: of those whose client sent data, if eight or more did
     "duration": "median seconds from first packet to last",
     "duration_alike": "share within a quarter of the median duration",
     "server_wait": "median of each connection's longest wait for the server, in seconds",
@@ -94,6 +97,7 @@ DESCRIPTIONS = {
     "turn_rate": "client turns a second, across the sample",
     "messages_a_turn": "client data packets for each turn",
     "first_request": "geometric mean of the client's first message size",
+    "opening_bytes": "median payload from the client before its first pause, less any hello",
     "client_size": "mean size of a client data packet",
     "server_size": "mean size of a server data packet",
     "size_changes": "share of client messages that differ in size from the one before",
@@ -120,3 +124,12 @@ DESCRIPTIONS = {
 
 COLUMNS = tuple(DESCRIPTIONS)
 FEATURES = np.dtype([(name, "f4") for name in COLUMNS])
+SHARES = tuple(name for name, meaning in DESCRIPTIONS.items() if meaning.startswith("share"))
+ENTROPIES = tuple(name for name, meaning in DESCRIPTIONS.items() if meaning.startswith("entropy"))
+POSITION = {name: position for position, name in enumerate(COLUMNS)}
+
+Matrix: TypeAlias = NDArray[np.float32]
+
+
+def select(features: Matrix, columns: tuple[str, ...]) -> Matrix:
+    return features.take([POSITION[name] for name in columns], axis=1)

@@ -21,14 +21,12 @@ _PLAUSIBLE_SEQUENCE_GAP = 1 << 20
 
 @inlined
 def has_ports(protocol: int) -> bool:
-    return protocol == p.TCP or protocol == p.UDP or protocol == p.SCTP
+    return protocol in p.WITH_PORTS
 
 
 @inlined
 def is_rare(protocol: int) -> bool:
-    return not (
-        has_ports(protocol) or protocol == p.ICMP or protocol == p.ICMPV6 or protocol == p.ARP
-    )
+    return protocol not in p.COMMON
 
 
 @inlined
@@ -136,13 +134,7 @@ def _follow_tcp(connection: Row, packet: Row, side: int) -> int:
     elif flags & p.ACK:
         connection.window = packet.window
         connection.stalls += packet.window == 0
-        # Either a handshake goes on, or the data of a connection caught mid-stream does.
-        opened = connection.flags & p.SYN
-        if not first and (advance > 0 or opened) and 0 <= advance < _PLAUSIBLE_SEQUENCE_GAP:
-            state |= t.CONTINUED
-        # Or, with the server's side unseen, the client acknowledges a download.
-        received = int(np.int32(packet.ack - connection.latest_ack))
-        if not first and advance == 0 and 0 < received < _PLAUSIBLE_SEQUENCE_GAP:
+        if not (first or state & t.CONTINUED) and _carries_on(connection, packet, advance):
             state |= t.CONTINUED
         connection.latest_ack = packet.ack
         acknowledged = connection.challenge != 0 and packet.ack == connection.challenge
@@ -155,6 +147,18 @@ def _follow_tcp(connection: Row, packet: Row, side: int) -> int:
     size = int(np.int64(packet.payload))
     repeated = not first and -_PLAUSIBLE_SEQUENCE_GAP < advance <= 0
     return 0 if repeated or flags & p.RST else size
+
+
+@inlined
+def _carries_on(connection: Row, packet: Row, advance: int) -> bool:
+    """Whether a client's ACK follows from its earlier packets, as a real stack's does."""
+    # Each try must come closer, or a long flood of random numbers would pass by luck.
+    gap = 8 * _PLAUSIBLE_SEQUENCE_GAP // max(connection.packets[CLIENT], 8)
+    if advance:  # data, perhaps in a connection that was caught mid-stream
+        return bool(0 < advance < gap)
+    # A handshake goes on or, with the server's side unseen, a download is acknowledged.
+    received = int(np.int32(packet.ack - connection.latest_ack))
+    return bool(connection.flags & p.SYN or 0 < received < gap)
 
 
 @inlined

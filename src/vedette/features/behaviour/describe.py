@@ -17,7 +17,12 @@ from vedette.features.behaviour.connections import (
 )
 from vedette.features.behaviour.diversity import Scratch, describe_diversity, new_scratch
 from vedette.features.behaviour.tables import CLIENT, SERVER, Snapshots
-from vedette.features.behaviour.timing import describe_bursts, describe_typical
+from vedette.features.behaviour.timing import (
+    describe_bursts,
+    describe_pace,
+    describe_typical,
+    gather_talkers,
+)
 from vedette.kernels import kernel, step
 from vedette.records import packets as p
 from vedette.records.packets import SECOND, Row, Table
@@ -42,8 +47,11 @@ def _describe(snapshots: Snapshots, roles: Table, scratch: Scratch, features: Ta
         _describe_outcomes(sample, f)
         _describe_openings(sample, roles, scratch.weights, f)
         describe_diversity(sample, scratch, f)
-        describe_typical(window, sample, scratch.weights, f)
-        describe_bursts(sample, f)
+        describe_pace(window, sample, scratch.weights, f)
+        gathered = gather_talkers(sample, scratch.talkers)
+        talkers = scratch.talkers[:gathered] if gathered else sample
+        describe_typical(talkers, scratch.weights, f)
+        describe_bursts(talkers, f)
         _describe_volume(window, context, f)
 
 
@@ -134,9 +142,8 @@ def _describe_openings(sample: Table, roles: Table, votes: Table, f: Row) -> Non
             f.to_high_port += share * (target > 10_000)
             f.from_low_port += share * (source < 1024)
             f.from_amplifier += share * (roles[source] & ports.AMPLIFIER != 0)
-            service = (
-                source if roles[source] & ports.AMPLIFIER or not c.messages[SERVER] else target
-            )
+            reflected = roles[source] & ports.AMPLIFIER and c.payload[CLIENT] >= c.payload[SERVER]
+            service = source if reflected else target
             votes[roles[service] >> ports.REFLECTOR_SHIFT] += 1
     for reflector in range(8):
         if votes[reflector] > votes[int(f.reflector)]:

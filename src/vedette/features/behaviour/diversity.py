@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vedette.features.behaviour.tables import CLIENT, SAMPLE
+from vedette.features.behaviour.tables import CLIENT, CONNECTION, SAMPLE
 from vedette.kernels import mix, step
 from vedette.records.packets import Row, Table
 
@@ -21,11 +21,13 @@ class Scratch(NamedTuple):
     weights: Table
     packets: Table
     slots: Table
+    talkers: Table
 
 
 def new_scratch() -> Scratch:
     values = np.empty((_ATTRIBUTES, SAMPLE), np.uint64)
-    return Scratch(values, np.empty(SAMPLE), np.empty(SAMPLE), np.empty(_SLOTS, np.int8))
+    slots, talkers = np.empty(_SLOTS, np.int8), np.empty(SAMPLE, CONNECTION)
+    return Scratch(values, np.empty(SAMPLE), np.empty(SAMPLE), slots, talkers)
 
 
 @step

@@ -8,12 +8,13 @@ from vedette.features.behaviour import index, rings, stand_ins
 from vedette.features.behaviour import tables as t
 from vedette.features.behaviour.tables import CLIENT, SERVER, Tables
 from vedette.kernels import clear, inlined, mix, prefetch, step
-from vedette.records.packets import SECOND, Row
+from vedette.records.packets import SECOND, TCP, Row
 
 MIN_CONNECTIONS = 6  # in a conversation
 MIN_BURSTS = 8
 MIN_FAN = 8
 _MIN_QUICK_PACKETS = 50
+_MIN_STEADY_PACKETS = 100
 _PACKET_SURGE = 200
 _LONGEST_WAIT = 20 * SECOND
 _STANDOUT_BYTES, _STANDOUT_TIME = 8192, 30 * SECOND
@@ -217,6 +218,13 @@ def _window_of(tables: Tables, connection: Row, kind: int) -> int:
 @inlined
 def _has_evidence(window: Row) -> bool:
     kind, busy = window.kind, window.quick_packets >= _MIN_QUICK_PACKETS
+    # A stream is worth a look at half the rate once it has lasted, unless it is answered TCP.
+    steady = (
+        window.quick_packets * 2 >= _MIN_QUICK_PACKETS
+        and window.slow_packets >= _MIN_STEADY_PACKETS
+        and (window.protocol != TCP or window.answers * 2 < window.connections)
+    )
+    busy |= steady
     if kind == t.CONVERSATION:
         return bool(window.connections >= MIN_CONNECTIONS or window.bursts >= MIN_BURSTS or busy)
     if kind == t.SERVICE:
@@ -224,9 +232,11 @@ def _has_evidence(window: Row) -> bool:
     if kind == t.SOURCE:
         return bool(window.fan >= 3 * MIN_FAN and window.answers * 4 < window.connections * 3)
     if kind == t.TARGET:
-        return bool(window.connections >= 24 and (window.quick_connections >= 8 or busy))
+        many = window.connections >= 24 and (window.quick_connections >= 8 or busy)
+        return bool(many or (steady and window.connections >= 2))
     if kind == t.SUBNET:
-        return bool(window.fan >= MIN_FAN and window.fresh_connections >= 32 and busy)
+        many = window.fresh_connections >= 32 and busy
+        return bool(window.fan >= MIN_FAN and (many or steady))
     return bool(window.fan >= MIN_FAN)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from vedette.config.flows import FlowSettings
-from vedette.detect.model import GATE, Matrix, Model, Stage
+from vedette.detect.model import GATE, Model, Stage
 from vedette.detect.ripeness import ripeness
 from vedette.features.behaviour import tables as t
-from vedette.features.behaviour.catalogue import COLUMNS, FEATURES
+from vedette.features.behaviour.catalogue import COLUMNS, FEATURES, Matrix
 from vedette.features.flows.columns import MEASURES
 from vedette.features.flows.meter import Meter
 from vedette.learn.captures.corpus import Capture

@@ -7,11 +7,12 @@ from typing import Any, Self
 import lightgbm
 import numpy as np
 
-from vedette.detect.model import GATE, DetectorManifest, Matrix, Model, Stage, select, subtype_stage
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.detect.model import GATE, DetectorManifest, Model, Stage, subtype_stage
+from vedette.detect.novelty import Landmarks
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix, select
 from vedette.features.behaviour.tables import KINDS
 from vedette.learn.captures.examples import IGNORED, STAGES, Examples
-from vedette.learn.captures.inputs import SUBTYPE_INPUTS, inputs_of
+from vedette.learn.captures.inputs import NOVELTY_INPUTS, SUBTYPE_INPUTS, inputs_of
 from vedette.records.recordings import TRUTHS
 from vedette.records.taxonomy import DETECTED_FAMILIES, SUBTYPES, Family
 
@@ -20,9 +21,10 @@ _TREES: dict[str, Any] = {
     "num_leaves": 31,
     "learning_rate": 0.15,
     "feature_fraction": 0.3,
-    "lambda_l2": 2.0,
+    "lambda_l2": 1.0,
     "max_delta_step": 4.0,
     "max_bin": 63,
+    "monotone_constraints_method": "intermediate",
     "min_data_in_leaf": 20,
     "use_missing": False,
     "deterministic": True,
@@ -43,15 +45,19 @@ class Ensemble:
     stages: Mapping[str, Stage]
     unknown_threshold: float
     normal: Matrix
+    landmarks: Landmarks
 
     def manifest(self, **facts: Any) -> DetectorManifest:
         return DetectorManifest(
-            stages=dict(self.stages), unknown_threshold=self.unknown_threshold, **facts
+            stages=dict(self.stages),
+            unknown_threshold=self.unknown_threshold,
+            ceilings=self.landmarks.ceilings,
+            **facts,
         )
 
     def model(self) -> Model:
         scorers = {name: _Scorer(booster) for name, booster in self.boosters.items()}
-        return Model(self.manifest(), scorers, self.normal)
+        return Model(self.manifest(), scorers, self.normal, self.landmarks)
 
     def with_thresholds(self, thresholds: Mapping[str, float]) -> Self:
         """By family, `unknown` included."""
@@ -80,12 +86,15 @@ def fit(simulated: Examples, seed: int) -> Ensemble:
     for family in DETECTED_FAMILIES:
         name = subtype_stage(family)
         boosters[name], stages[name] = _fit_subtypes(family, simulated, seed)
-    return Ensemble(boosters, stages, 1.0, _normal_ranges(simulated))
+    harmless = np.random.default_rng(seed).permutation(simulated.harmless)
+    landmarks = Landmarks.among(harmless, NOVELTY_INPUTS)
+    return Ensemble(boosters, stages, 1.0, _normal_ranges(harmless), landmarks)
 
 
 def fit_detectors(examples: Examples, seed: int) -> dict[str, lightgbm.Booster]:
     """And the gate."""
-    return {name: boost(name, inputs_of(name)[0], taught(examples, name), seed) for name in STAGES}
+    rows = examples.blurred(np.random.default_rng(seed))
+    return {name: boost(name, inputs_of(name)[0], taught(rows, name), seed) for name in STAGES}
 
 
 def adapt(ensemble: Ensemble, real: Examples, simulated: Examples, seed: int) -> Ensemble:
@@ -97,7 +106,8 @@ def adapt(ensemble: Ensemble, real: Examples, simulated: Examples, seed: int) ->
         rehearsed = rehearsed[rng.random(len(rehearsed)) < share].weighted(share**-0.5)
         rows = Examples.joined([taught(real, name), rehearsed])
         boosters[name] = boost(name, ensemble.stages[name].columns, rows, seed, boosters[name])
-    return replace(ensemble, boosters=boosters)
+    landmarks = ensemble.landmarks.covering(real.harmless)
+    return replace(ensemble, boosters=boosters, landmarks=landmarks)
 
 
 def taught(examples: Examples, stage: str) -> Examples:
@@ -159,8 +169,7 @@ def _fit_subtypes(family: Family, examples: Examples, seed: int) -> tuple[lightg
     return booster, Stage(columns=columns, classes=classes)
 
 
-def _normal_ranges(examples: Examples) -> Matrix:
-    harmless = examples.features[examples.targets[:, -1] == 0]
+def _normal_ranges(harmless: Matrix) -> Matrix:
     normal = np.zeros((KINDS, 3, len(COLUMNS)), np.float32)
     for kind in np.unique(harmless[:, 0]).astype(int).tolist():
         normal[kind] = np.quantile(harmless[harmless[:, 0] == kind], (0.05, 0.5, 0.95), axis=0)

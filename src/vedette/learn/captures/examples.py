@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import chain
 from typing import Self
 
@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.config.detection import DetectionSettings
-from vedette.detect.model import GATE, Matrix
+from vedette.detect.model import GATE
 from vedette.detect.ripeness import ripeness
 from vedette.features.behaviour import tables as t
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.features.behaviour.catalogue import COLUMNS, ENTROPIES, POSITION, SHARES, Matrix
 from vedette.features.behaviour.describe import describe
 from vedette.features.behaviour.tables import Snapshots
 from vedette.features.behaviour.tracker import Tracker
@@ -29,6 +29,7 @@ IGNORED = -1
 _HOSTILE, _HARMLESS = 0.6, 0.2  # shares of a sample; between them a window teaches nothing
 _KEY = hashlib.sha256(b"training").digest()
 _KIND, _SIZE = COLUMNS.index("kind"), COLUMNS.index("client_size")
+_MOST_STRAYS, _BLURRED = 0.3, 0.3  # of a window's connections, and of its features
 _PROBE_SIZE = 100  # bytes of payload
 _STAGE_OF = np.array([IGNORED, *(tuple(Family).index(family_of(truth)) for truth in TRUTHS[1:])])
 
@@ -52,10 +53,24 @@ class Examples:
         every = [cls(*empty, np.empty(0, "i1"), np.empty(0, "f4")), *parts]
         return cls(*(np.concatenate([getattr(e, f.name) for e in every]) for f in fields(cls)))
 
+    @property
+    def harmless(self) -> Matrix:
+        return self.features.compress(self.targets[:, STAGES.index(GATE)] == 0, axis=0)
+
     def weighted(self, factor: float) -> Self:
-        return type(self)(
-            self.features, self.targets, self.truth, self.weights * np.float32(factor)
-        )
+        return replace(self, weights=self.weights * np.float32(factor))
+
+    def blurred(self, rng: np.random.Generator) -> Self:
+        """As if some of each window's connections were strays.
+
+        The simulator's attacks are pure, and a tree would split a share at exactly 0 or 1.
+        """
+        features = self.features.copy()
+        strays = rng.random(len(self), np.float32) * _MOST_STRAYS
+        for name in (*SHARES, *ENTROPIES):
+            values, moved = features[:, POSITION[name]], rng.random(len(self)) < _BLURRED
+            values += moved * strays * (1 - 2 * values if name in SHARES else 2)
+        return replace(self, features=features)
 
     def thinned(self, most: int, rng: np.random.Generator, reserve: int = 0) -> Self:
         """At most so many of one recording's rows, shared fairly among truths and kinds of window.
@@ -89,12 +104,14 @@ def examples_of(recording: Recording, also_right: Sequence[Family] = ()) -> Exam
     for snapshots in _snapshots(recording.packets):
         truth = oracle.judge(snapshots) if oracle else np.zeros(len(snapshots.connections), np.int8)
         parts.append(_teach(describe(snapshots), *_commonest(snapshots, truth), also_right))
-    return Examples.joined(parts)
+    every = Examples.joined(parts)
+    return every[(every.targets != IGNORED).any(axis=1)]
 
 
-def labelled_examples(snapshots: Snapshots, labels: Sequence[Label]) -> Examples:
+def labelled_examples(snapshots: Snapshots, features: Matrix, labels: Sequence[Label]) -> Examples:
+    """A row for every window, whether or not it teaches anything."""
     truth = truth_of(snapshots.connections, labels, ("start", "last"))
-    return _teach(describe(snapshots), *_commonest(snapshots, truth), ())
+    return _teach(features, *_commonest(snapshots, truth), ())
 
 
 def _commonest(snapshots: Snapshots, truth: Table) -> tuple[Table, Table]:
@@ -131,8 +148,7 @@ def _teach(features: Matrix, truth: Table, share: Table, also_right: Sequence[Fa
     for family in also_right:
         targets[rows, STAGES.index(family)] = IGNORED
     truth = (truth * hostile).astype(np.int8)
-    examples = Examples(features, targets, truth, np.ones(len(truth), np.float32))
-    return examples[(targets != IGNORED).any(axis=1)]
+    return Examples(features, targets, truth, np.ones(len(truth), np.float32))
 
 
 class _Oracle:

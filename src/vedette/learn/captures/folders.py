@@ -3,28 +3,33 @@
 import io
 import lzma
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from timeit import timeit
 from typing import Any
 
 import lightgbm
 import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
 from onnxmltools import convert_lightgbm
 from onnxmltools.convert.common.data_types import FloatTensorType
 
 from vedette.detect.folder import read_file, write_folder
-from vedette.detect.model import DEFAULT_MODEL, NORMAL, Stage, graph_scorer, load_model, select
-from vedette.features.behaviour.catalogue import FEATURES
+from vedette.detect.model import DEFAULT_MODEL, LANDMARKS, NORMAL, Model, Stage, graph_scorer
+from vedette.features.behaviour.catalogue import COLUMNS, select
 from vedette.learn.captures.boosting import Ensemble
+from vedette.records.packets import Table
 
 _TIMED_ROWS = 50  # copies of each normal window
 
 
 def save(ensemble: Ensemble, folder: Path, *, force: bool, **facts: Any) -> None:
     """`facts` are further fields of the manifest."""
-    normal = io.BytesIO()
-    np.save(normal, ensemble.normal.view(FEATURES)[..., 0])
-    files, stages = {NORMAL: normal.getvalue()}, {}
+    landmarks, stages = ensemble.landmarks, {}
+    files = {
+        NORMAL: _table(ensemble.normal, COLUMNS),
+        LANDMARKS: _table(landmarks.places, landmarks.ceilings),
+    }
     for name, stage in ensemble.stages.items():
         files |= stage_files(name, ensemble.boosters[name], stage)
         graph = files[f"{name}.onnx"]
@@ -33,13 +38,20 @@ def save(ensemble: Ensemble, folder: Path, *, force: bool, **facts: Any) -> None
     write_folder(folder, manifest, files, force=force)
 
 
-def load(folder: Path | None = None) -> Ensemble:
-    model = load_model(folder)
+def load(model: Model, folder: Path | None) -> Ensemble:
+    """The trees of a model that was opened from this folder."""
     manifest, boosters = model.manifest, {}
     for name in manifest.stages:
         packed = read_file(folder or DEFAULT_MODEL, manifest, f"{name}.trees.xz")
         boosters[name] = lightgbm.Booster(model_str=lzma.decompress(packed).decode())
-    return Ensemble(boosters, manifest.stages, manifest.unknown_threshold, model.normal)
+    threshold = manifest.unknown_threshold
+    return Ensemble(boosters, manifest.stages, threshold, model.normal, model.landmarks)
+
+
+def _table(values: Table, columns: Iterable[str]) -> bytes:
+    file = io.BytesIO()
+    np.save(file, unstructured_to_structured(values, names=list(columns)))
+    return file.getvalue()
 
 
 def stage_files(name: str, booster: lightgbm.Booster, stage: Stage) -> dict[str, bytes]:

@@ -13,7 +13,7 @@ from vedette.detect.model import Model
 from vedette.learn import progress
 from vedette.learn.captures import baselines
 from vedette.learn.captures.corpus import Capture
-from vedette.learn.captures.mixing import mixed_into
+from vedette.learn.captures.mixing import directions, mixed_into
 from vedette.learn.captures.recipe import Recipe
 from vedette.learn.captures.scoring import Outcome, incidents_in, onset, outcome
 from vedette.records import packets as p
@@ -43,6 +43,7 @@ class _Trial:
 def held_out(recipe: Recipe) -> Figures:
     trials, ruled = [], []
     diluted: list[_Trial] = []
+    halved: list[_Trial] = []
     changed: dict[str, list[str]] = {name: [] for name in _DISGUISES}
     for number, fold in enumerate(recipe.folds):
         model = recipe.without(number).model()
@@ -56,6 +57,8 @@ def held_out(recipe: Recipe) -> Figures:
             for disguise in _unmasked_by(model, trials[-1]):
                 changed[disguise].append(capture.name)
         diluted += _diluted(model, fold, recipe.seed)
+        benign = [capture for capture in fold if not capture.families]
+        halved += [trial(model, one, way) for one in benign for way in directions(one.recording)]
     progress.begin("Judging lone flows")
     by_flow = baselines.lone_flows(recipe.folds, recipe.seed)
     return {
@@ -64,6 +67,7 @@ def held_out(recipe: Recipe) -> Figures:
         "lone flows": _totals([_Trial(one, by_flow[one.name]) for one in recipe.corpus]),
         "by family": _by_family(trials),
         f"in {_DILUTION} times the benign traffic": _totals(diluted, ("clear",)),
+        "each direction alone": _totals(halved, ("benign",)),
         "verdicts changed by": changed,
         "seconds to the first alert": _delays(trials),
         "mistakes": dict(_mistakes(trials)),

@@ -44,8 +44,13 @@ def _busiest(packets: Table, end: str) -> int:
 
 def one_way(recording: Recording, rng: np.random.Generator) -> Recording:
     """As a tap on one fibre sees it: only what an attacker sends, or only one side of each flow."""
-    packets = recording.packets
     if recording.truth.any():
         return recording.where(recording.truth >= 0)
+    return directions(recording)[int(rng.random() >= 0.6)]
+
+
+def directions(recording: Recording) -> tuple[Recording, Recording]:
+    """What goes to the lower port of each flow, and what comes back."""
+    packets = recording.packets
     to_server = (packets["dst_port"] < packets["src_port"]) | (packets["protocol"] == p.ARP)
-    return recording.where(to_server == (rng.random() < 0.6))
+    return recording.where(to_server), recording.where(~to_server)

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from vedette.detect.model import Matrix
+from vedette.features.behaviour.catalogue import Matrix
 from vedette.learn import progress
 from vedette.learn.captures import boosting, thresholds
 from vedette.learn.captures.boosting import Ensemble
@@ -43,7 +43,7 @@ class Recipe:
 
     def _benign_peaks(self, fold: int, held: Iterable[int]) -> list[Matrix]:
         model = self._adapt([fold, *held]).model()
-        benign = (capture for capture in self.folds[fold] if not capture.families)
+        benign = (one for one in self.folds[fold] if one.teaches and not one.families)
         return [thresholds.peaks(model, self.windows[capture.name].features) for capture in benign]
 
     def _adapt(self, held: Iterable[int]) -> Ensemble:
@@ -56,7 +56,7 @@ class Recipe:
         return self._adapted[key]
 
     def _examples(self, fold: Sequence[Capture]) -> Iterable[Examples]:
-        benign = [capture.recording for capture in fold if not capture.families]
+        benign = [one.recording for one in fold if one.teaches and not one.families]
         for capture in fold:
             if not capture.teaches:
                 continue

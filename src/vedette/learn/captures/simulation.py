@@ -11,15 +11,16 @@ from vedette.simulate.scenarios import ATTACKS, BENIGN, simulate
 _ROWS_A_RECORDING = 30
 # How many times the usual number of recordings a scenario needs to cover its tools and styles.
 _VARIETY = {
-    **dict.fromkeys(("guessing", "host-sweep"), 6),
-    **dict.fromkeys(("port-scan", "polling", "request-flood"), 4),
-    **dict.fromkeys(("syn-flood", "udp-flood", "other", "slow-headers", "scripted-logins"), 3),
+    **dict.fromkeys(("guessing", "udp-flood"), 6),
+    **dict.fromkeys(("host-sweep", "port-scan", "polling", "request-flood"), 4),
+    **dict.fromkeys(("syn-flood", "other", "slow-headers", "scripted-logins"), 3),
     "login-loop": 4,
     **dict.fromkeys(("beacon-new-connections", "beacon-one-connection", "keep-alive"), 3),
     **dict.fromkeys(("browsing", "peer-to-peer", "media", "monitoring", "dead-server"), 2),
     **dict.fromkeys(("fetching-files", "paced-datagrams", "spreading", "spraying"), 2),
     **dict.fromkeys(("nat-gateway", "idle-connections", "lookups", "pulsing", "slow-body"), 2),
-    **dict.fromkeys(("crawler", "slow-read", "proxy", "video"), 2),
+    **dict.fromkeys(("crawler", "slow-read", "proxy", "video", "long-session", "transfer"), 2),
+    **dict.fromkeys(("ack-flood", "icmp-flood", "upload-flood", "gallery"), 2),
 }
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from vedette.config.detection import DetectionSettings
-from vedette.detect.chain import BENIGN, judge
+from vedette.detect.chain import BENIGN, Verdicts
 from vedette.detect.model import Model
+from vedette.features.behaviour.catalogue import Matrix
 from vedette.features.behaviour.tables import Snapshots
-from vedette.features.behaviour.tracker import Tracker
 from vedette.learn.captures.examples import IGNORED, Examples, labelled_examples
 from vedette.learn.captures.scoring import concerns, outcome
 from vedette.records.addresses import Network
@@ -20,6 +20,7 @@ from vedette.records.labels import Label, truth_of
 from vedette.records.packets import Table
 from vedette.records.recordings import family_of
 from vedette.sensor.pipeline import Pipeline
+from vedette.sensor.scan import findings_in
 
 _MOST_ROWS = 20_000
 
@@ -55,54 +56,61 @@ def study(
     model: Model, batches: Iterable[Table], labels: Sequence[Label], seed: int = 0
 ) -> tuple[Scores, Examples]:
     """One pass over some captures: the model's scores, and a bounded sample of their windows."""
-    settings = DetectionSettings()
-    pipeline, tracker = Pipeline(model, settings, updates=False), Tracker(settings)
-    incidents: list[Incident] = []
-
     attacks = {label: 0 for label in labels if label.truth != "benign"}  # and their packets
 
-    def snapshots_due() -> Iterator[Snapshots]:
+    def counted() -> Iterator[Table]:
         for batch in batches:
             for label in attacks:
                 attacks[label] += int(np.count_nonzero(truth_of(batch, [label])))
-            incidents.extend(event.incident for event in pipeline.feed(batch).events)
-            yield from tracker.feed(batch)
-        incidents.extend(event.incident for event in pipeline.finish().events)
-        yield from tracker.flush()
+            yield batch
 
-    rng = np.random.default_rng(seed)
-    counts: Counter[tuple[bool, bool]] = Counter()
-    kept, rows = [], 0
-    for snapshots in snapshots_due():
-        examples = labelled_examples(snapshots, labels)
-        examples = examples[examples.targets[:, -1] != IGNORED]
-        hostile, flagged = examples.truth > 0, judge(model, examples.features).families != BENIGN
-        counts.update(zip(hostile.tolist(), flagged.tolist(), strict=True))
+    windows = _Windows(labels, seed)
+    pipeline = Pipeline(model, DetectionSettings(), updates=False, observer=windows.take)
+    every = findings_in(counted(), pipeline)
+    incidents = [event.incident for findings in every for event in findings.events]
+    scores = _scores(windows.counts, incidents, labels, attacks, pipeline.coverage.connections)
+    return scores, _first(windows.kept)[0]
+
+
+class _Windows:
+    """Counts windows by truth and verdict, and keeps a bounded draw of them."""
+
+    def __init__(self, labels: Sequence[Label], seed: int) -> None:
+        self._labels, self._rng, self._rows = labels, np.random.default_rng(seed), 0
+        self.counts: Counter[tuple[bool, bool]] = Counter()
+        self.kept: list[tuple[Examples, Table]] = []
+
+    def take(self, snapshots: Snapshots, features: Matrix, verdicts: Verdicts) -> None:
+        examples = labelled_examples(snapshots, features, self._labels)
+        clear = examples.targets[:, -1] != IGNORED
+        examples, flagged = examples[clear], verdicts.families[clear] != BENIGN
+        hostile = examples.truth > 0
+        self.counts.update(zip(hostile.tolist(), flagged.tolist(), strict=True))
         # What the model got wrong is what there is to learn, so the draw favours it.
-        kept.append((examples, rng.random(len(examples)) - (flagged != hostile)))
-        rows += len(examples)
-        if rows > 2 * _MOST_ROWS:
-            kept, rows = [_first(kept)], _MOST_ROWS
-    return _scores(counts, incidents, attacks, pipeline.coverage.connections), _first(kept)[0]
+        self.kept.append((examples, self._rng.random(len(examples)) - (flagged != hostile)))
+        self._rows += len(examples)
+        if self._rows > 2 * _MOST_ROWS:
+            self.kept, self._rows = [_first(self.kept)], _MOST_ROWS
 
 
 def _scores(
     counts: Counter[tuple[bool, bool]],
     incidents: Sequence[Incident],
+    labels: Sequence[Label],
     attacks: Mapping[Label, int],
     flows: int,
 ) -> Scores:
     caught, missed = counts[True, True], counts[True, False]
     alarms, passed = counts[False, True], counts[False, False]
-    false = (one for one in incidents if not any(concerns(one, label) for label in attacks))
+    answers = [(one, _answered_by(one, labels)) for one in incidents]
     return Scores(
         accuracy=1 - (missed + alarms) / max(counts.total(), 1),
         f1=2 * caught / max(2 * caught + missed + alarms, 1),
         false_alarm_rate=alarms / max(alarms + passed, 1),
         hostile_windows=caught + missed,
         benign_windows=alarms + passed,
-        attacks=[_attack(label, packets, incidents) for label, packets in attacks.items()],
-        false_alerts=[incident.evidence for incident in false],
+        attacks=[_attack(label, packets, answers) for label, packets in attacks.items()],
+        false_alerts=[incident.evidence for incident, answered in answers if not answered],
         flows=flows,
     )
 
@@ -118,15 +126,33 @@ def _first(parts: Sequence[tuple[Examples, Table]]) -> tuple[Examples, Table]:
     return examples[kept], lots[kept]
 
 
-def _attack(label: Label, packets: int, incidents: Sequence[Incident]) -> Attack:
-    result = outcome(incidents, label, [family_of(label.truth)], label.start)
+def _answered_by(incident: Incident, labels: Sequence[Label]) -> list[Label]:
+    """The attacks that it is about: only those of its own family, if there are any."""
+    chief = replace(incident, attackers=incident.attackers[:1], targets=incident.targets[:1])
+    about: list[Label] = []
+    for label in labels:
+        if label.truth == "benign":  # an exception to the rows before it
+            about = [] if concerns(chief, label) and _is_within(incident, label) else about
+        elif concerns(incident, label):
+            about.append(label)
+    return [label for label in about if family_of(label.truth) is incident.family] or about
+
+
+def _is_within(incident: Incident, label: Label) -> bool:
+    start, end = incident.start, incident.end
+    return (label.start or start) <= start and end <= (label.end or end)
+
+
+def _attack(label: Label, packets: int, answers: Sequence[tuple[Incident, list[Label]]]) -> Attack:
+    own = [incident for incident, answered in answers if label in answered]
+    result = outcome(own, label, [family_of(label.truth)], label.start)
     turned = replace(label, attackers=label.targets, targets=label.attackers)
     return Attack(
         label=label.truth,
         attackers=_texts(label.attackers),
         targets=_texts(label.targets),
         packets=packets,
-        backwards=not result.found and any(concerns(one, turned) for one in incidents),
+        backwards=not result.found and any(concerns(one, turned) for one, _ in answers),
         found=result.found,
         named=result.named,
         verdict=result.verdict,

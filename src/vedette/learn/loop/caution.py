@@ -13,8 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from vedette.detect.model import Matrix
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix
 from vedette.learn.loop.networks import Scaling
 from vedette.learn.loop.promotion import PLAIN
 from vedette.records.taxonomy import BEACONS, DETECTED_FAMILIES

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import networkx as nx
 import numpy as np
 
-from vedette.detect.model import select
-from vedette.features.behaviour.catalogue import COLUMNS, DESCRIPTIONS
+from vedette.features.behaviour.catalogue import COLUMNS, DESCRIPTIONS, select
 from vedette.knowledge.graph import Edge
 from vedette.learn.captures.boosting import taught
 from vedette.learn.captures.examples import STAGES, Examples

@@ -7,8 +7,9 @@ import numpy as np
 from vedette.detect.chain import judge
 from vedette.detect.feedback import Feedback
 from vedette.detect.folder import write_folder
-from vedette.detect.model import Matrix, Model
+from vedette.detect.model import Model
 from vedette.detect.paths import ATTENTION, VALUES, PathManifest
+from vedette.features.behaviour.catalogue import Matrix
 from vedette.learn import progress
 from vedette.learn.loop.path_policy import Flagged, PathSettings, train_path
 from vedette.learn.loop.traffic import Use, simulated

@@ -14,7 +14,7 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 
 from vedette.detect.chain import judge, thresholds_of
-from vedette.detect.model import Matrix, Model, select
+from vedette.detect.model import Model
 from vedette.detect.paths import (
     FIREWALL,
     Mask,
@@ -24,7 +24,7 @@ from vedette.detect.paths import (
     policy_of,
     situation,
 )
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix, select
 from vedette.learn import progress
 from vedette.learn.graph import ForestSelector
 from vedette.learn.loop.networks import Scaling, seeded

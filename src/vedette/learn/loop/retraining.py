@@ -44,7 +44,7 @@ def retrain(
     scorers = {name: scorer for name, scorer in base.scorers.items() if name != VERDICTS}
     stages, selected = dict(base.manifest.stages), {}
     files: dict[str, bytes] = {}
-    ensemble = folders.load(source) if names else None
+    ensemble = folders.load(base, source) if names else None
     for name in names:
         assert ensemble is not None
         progress.begin(f"Retraining the {name} {'detector' * (name != GATE)}".rstrip())

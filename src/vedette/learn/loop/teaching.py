@@ -8,8 +8,8 @@ import torch
 
 from vedette.config.learning import Tuning
 from vedette.detect.chain import BENIGN, alert_rows, judge
-from vedette.detect.model import VERDICTS, Matrix, Model, graph_scorer
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.detect.model import VERDICTS, Model, graph_scorer
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix
 from vedette.knowledge.lessons import Lesson
 from vedette.learn import progress
 from vedette.learn.loop.caution import Belief, Judged, Resemblance, Ruler, weigh

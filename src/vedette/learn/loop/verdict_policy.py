@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from vedette.config.learning import Tuning
-from vedette.detect.model import Matrix
+from vedette.features.behaviour.catalogue import Matrix
 from vedette.learn import progress
 from vedette.learn.loop.caution import CONFIDENCE, FAMILY, Belief, Judged, Resemblance, Ruler, nines
 from vedette.learn.loop.networks import seeded

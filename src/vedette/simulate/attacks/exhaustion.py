@@ -141,8 +141,10 @@ def slow_read(dice: Dice) -> Table:
     interval = dice.defining(0.8, 20)
     calls, port, sips, close = _held(dice, interval)
     window = dice.count(10, 1200)
-    talk = greeting(dice, calls, port) + Talk(each(calls), dice.log(60, 2500), window, 0, 0.002)
-    rows = each(calls, sips)
+    # Once every worker is tied up, further requests wait in the server's queue.
+    served = np.arange(len(calls)) < max(dice.pick((1, 1, 0.5, 0.25)) * len(calls), 40)
+    request = Talk(each(calls), dice.log(60, 2500), window * served, 0, 0.002)
+    talk, rows = greeting(dice, calls, port) + request, each(calls, sips * served)
     if dice.chance(0.15):  # nothing is asked for: the window is shut from the start
         talk = talk[talk.call < 0]
     talk += Talk(rows, 0, dice.pick((1, window)), 0, dice.around(interval, 0.3, len(rows)))

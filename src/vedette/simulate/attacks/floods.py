@@ -38,7 +38,7 @@ def _targets(dice: Dice, count: int) -> Values:
 def _aim(dice: Dice, ports: tuple[int, ...], one_flow_rate: float) -> tuple[Calls, bool]:
     """Packets from forged sources, a botnet or one host. Also says if the sources are real."""
     style = dice.pick(("forged", "forged", "botnet", "host", "host"))
-    fixed_port = dice.chance(0.35)
+    fixed_port = dice.chance(0.55 if style == "host" else 0.35)  # a script keeps one socket
     time = _times(dice, one_flow_rate if fixed_port and style != "forged" else 25)
     count = len(time)
     sources: Values = dice.strangers(count)
@@ -76,7 +76,7 @@ def _responding(dice: Dice, count: int) -> Array:
 
 
 def syn_flood(dice: Dice) -> Table:
-    calls, real = _aim(dice, (*WEB_PORTS, 22, 21, 25, 445, 3389, 25565), 100)
+    calls, real = _aim(dice, (*WEB_PORTS, 22, 21, 25, 445, 3389, 25565), 25)
     if real and dice.chance(0.2):
         return tcp.fail(dice, calls, dice.chance(0.7), dice.pick((0, 1, 2)))
     answer = _responding(dice, len(calls)) * dice.pick((tcp.ACCEPTS, tcp.ACCEPTS, tcp.RESETS))
@@ -193,6 +193,7 @@ def reflection(service: str) -> Callable[[Dice], Table]:
         if service == "other" and dice.chance(0.3):  # several kinds of reflector at once
             kinds = np.array([dice.pick(_OTHER_REFLECTORS) for _ in range(dice.whole(2, 4))])
             calls.client_port[:] = kinds[calls.client % len(kinds)]
+            sizes = (sizes * dice.logs(0.2, 3, len(kinds))[calls.client % len(kinds)]).clip(8, 1472)
         if pieces == 1:
             refused = dice.chances(dice.pick((0, 0, 0.02, 1)), count)
             flood = datagrams.send(calls, sizes)

@@ -34,7 +34,18 @@ def _guess(dice: Dice, attackers: Values, targets: Values, count: int) -> Table:
     )
 
 
+def _without_hanging_up(dice: Dice) -> Table:
+    """Some servers allow any number of attempts, so a few connections carry them all."""
+    login = dice.pick((logins.FTP, logins.FTP, logins.TELNET, logins.MAIL))
+    start = dice.arrivals(dice.pick((1, 1, 4, dice.count(2, 16))), dice.log(1, 500))
+    calls = Calls.of(dice, start, dice.someone(), dice.host, dice.pick(login.ports))
+    attempts = int(dice.defining(40, 300) / len(calls)) + 5
+    return tcp.converse(dice, calls, logins.log_in(dice, calls, login, attempts, dice.log(0.7, 4)))
+
+
 def guessing(dice: Dice) -> Table:
+    if dice.chance(0.06):
+        return _without_hanging_up(dice)
     count = int(dice.defining(16, 1200) if dice.chance(0.3) else dice.defining(16, 300))
     botnet = count > 100 and dice.chance(0.15)
     attackers = dice.among(dice.strangers(count // 3), count) if botnet else dice.someone()

@@ -148,6 +148,25 @@ def fetching_files(dice: Dice) -> Table:
     )
 
 
+def long_session(dice: Dice) -> Table:
+    """One login, and then commands for a long while: typed, scripted, or a mailbox being read."""
+    login = dice.pick((logins.FTP, logins.FTP, logins.TELNET, logins.MAIL, logins.SSH))
+    start = dice.arrivals(dice.pick((1, 1, 1, dice.count(2, 10))), dice.log(0.05, 100))
+    calls = Calls.of(dice, start, dice.someone(), dice.host, dice.port(login.ports, 0.05))
+    rows = each(calls, dice.count(30, 600) // len(calls) + 3)
+    count, spread = len(rows), dice.pick((0.02, 0.3, 0.6))
+    slow_command = dice.chances(dice.pick((0, 0, 0.03, 0.15)), count) * dice.logs(0.3, 20, count)
+    work = Talk(
+        rows,
+        dice.around(dice.log(1, 60), spread, count),
+        dice.around(dice.log(8, 600), 2 * spread, count),
+        dice.around(dice.log(0.05, 20), dice.pick((0.01, 0.3, 1.2)), count),
+        dice.around(dice.log(1e-4, 0.1), 0.5, count) + slow_command,
+    )
+    talk = logins.log_in(dice, calls, login, 1, dice.log(1e-3, 0.5)) + work
+    return tcp.converse(dice, calls, talk)
+
+
 def data_channels(dice: Dice) -> Table:
     """FTP and RPC open a new port for each transfer, and every one answers."""
     count = dice.count(10, 500)
@@ -156,7 +175,12 @@ def data_channels(dice: Dice) -> Table:
     calls = Calls.of(dice, start, dice.host, dice.someone(), ports, dice.pick((None, None, 20)))
     size = dice.around(dice.log(60, 8000), dice.between(0.1, 1.3), count)
     talk = Talk(each(calls), size, 0) if dice.chance(0.4) else Talk(each(calls), 0, size)
-    return tcp.converse(dice, calls, talk)
+    transfers = tcp.converse(dice, calls, talk)
+    if dice.chance(0.4):
+        return transfers
+    control = Calls.of(dice, np.zeros(1), dice.host, calls.server[0], 21)
+    orders = Talk(each(control, count), dice.logs(6, 40, count), 60, np.diff(start, prepend=0))
+    return together(transfers, tcp.converse(dice, control, orders))
 
 
 def mail_server(dice: Dice) -> Table:

@@ -90,9 +90,23 @@ def health_checks(dice: Dice) -> Table:
     return tcp.converse(dice, calls, talk)
 
 
+def _every_hop(dice: Dice, target: int) -> Table:
+    """As mtr does: each router on the way is asked once a second."""
+    hops, cycles = dice.whole(5, 20), dice.count(10, 300)
+    start = np.arange(hops * cycles) / hops
+    probes = Calls.of(dice, start, dice.host, target, 0, dice.whole(1, 65535))
+    arrived = np.arange(len(start)) % hops == hops - 1
+    routers = np.tile(dice.strangers(hops), cycles)
+    errors = Calls.of(dice, start + 0.01, routers, dice.host, 0)[~arrived]
+    expired = datagrams.ping(dice, errors, dice.pick((28, 64)), False, 11)
+    return together(datagrams.ping(dice, probes, 36, arrived & dice.chance(0.7)), expired)
+
+
 def diagnostics(dice: Dice) -> Table:
-    """Someone runs ping or traceroute."""
+    """Someone runs ping, traceroute or mtr."""
     target = dice.someone()
+    if dice.chance(0.2):
+        return _every_hop(dice, target)
     if dice.chance(0.5):
         count = dice.count(10, 2000)
         start = np.arange(count) * dice.pick((1, 1, 0.2, 0.1))

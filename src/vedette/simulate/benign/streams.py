@@ -14,13 +14,13 @@ from vedette.simulate.wire import FROM_CLIENT, Calls, Talk, each, emit, greeting
 def transfer(dice: Dice) -> Table:
     """A download, an upload or a speed test, over one connection or many."""
     port = dice.port((443, 443, 80, 8080, 5201, 22, 445, 873, 2049), 0.2)
-    start = dice.arrivals(dice.pick((1, 1, 4, 8, dice.count(2, 32))), dice.log(2, 500))
+    start = dice.arrivals(dice.pick((1, 1, 4, 8, 16, dice.count(2, 64))), dice.log(2, 500))
     calls = Calls.of(dice, start, dice.host, dice.someone(), port)
     rows = each(calls, dice.pick((1, 1, dice.count(2, 30))))
-    size = dice.around(dice.log(5e5, 2e7) / len(rows), 0.3, len(rows))
-    ask = dice.log(50, 600)
-    up, down = Talk(rows, size, ask), Talk(rows, ask, size)
-    talk = greeting(dice, calls, port) + dice.pick((up, down, down, down + up))
+    size = dice.around(dice.log(5e5, 2e7) / len(rows), dice.pick((0.02, 0.3)), len(rows))
+    ask = dice.log(30, 600)
+    up, down = Talk(rows, size, ask * dice.chance(0.6)), Talk(rows, ask, size)
+    talk = greeting(dice, calls, port) + dice.pick((up, up, down, down, down + up))
     if port == 443 and dice.chance(0.5):
         data = datagrams.exchange(dice, calls, talk)
         return together(data, _acknowledged(data[:: dice.count(2, 20)], dice.count(25, 50)))

@@ -61,11 +61,30 @@ def browsing(dice: Dice, pages: int | None = None, rate: float | None = None) ->
     streams = Talk(rows, dice.logs(60, 1300, len(rows)), dice.logs(50, 20_000, len(rows)), 0.02)
     names = start[dice.chances(dice.between(0.2, 1), len(start))] - 0.03
     return together(
-        fetch(dice, calls[~blocked & ~quic], port),
+        fetch(dice, calls[~blocked & ~quic], port, 12 if len(calls) > 200 else 40),
         tcp.fail(dice, calls[blocked], dice.chance(0.5)),
         datagrams.exchange(dice, calls[quic], streams),
         look_up(dice, Calls.of(dice, names, dice.host, dice.lan + 1, 53)),
     )
+
+
+def gallery(dice: Dice) -> Table:
+    """One site's hundreds of tiles or thumbnails, with like requests over a few connections."""
+    port = dice.pick((443, 80))
+    start = dice.arrivals(dice.count(6, 30), dice.log(5, 3000))
+    calls = Calls.of(dice, start, dice.host, dice.someone(), port)
+    rows = each(calls, dice.around(dice.log(6, 60), dice.pick((0.1, 0.4)), len(calls)) + 1)
+    count = len(rows)
+    scrolling = dice.chances(dice.between(0.05, 0.5), count) * dice.logs(0.4, 6, count)
+    talk = Talk(
+        rows,
+        dice.around(dice.log(150, 1200), dice.pick((0.01, 0.05, 0.2)), count),
+        dice.around(dice.log(1000, 12_000), dice.between(0.6, 1.4), count),
+        dice.logs(0.001, 0.1, count) + scrolling,
+        dice.around(dice.log(0.002, 0.2), 0.8, count),
+    )
+    close = dice.pick((tcp.STAYS_OPEN, tcp.CLIENT_CLOSES, tcp.SERVER_CLOSES))
+    return tcp.converse(dice, calls, greeting(dice, calls, port) + talk, close, dice.log(0.1, 60))
 
 
 def nat_gateway(dice: Dice) -> Table:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from vedette.detect.chain import Verdicts, judge
 from vedette.detect.feedback import Feedback
-from vedette.detect.model import GATE, Matrix, Model
+from vedette.detect.model import GATE, Model
 from vedette.detect.paths import FIREWALL, PathPolicy
+from vedette.features.behaviour.catalogue import Matrix
 from vedette.learn import progress
 from vedette.learn.captures.corpus import Capture
 from vedette.learn.captures.examples import room_for

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from vedette.config.knowledge import KnowledgeSettings
 from vedette.detect.chain import BENIGN, judge
-from vedette.detect.model import Matrix, Model
-from vedette.features.behaviour.catalogue import COLUMNS
+from vedette.detect.model import Model
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix
 from vedette.knowledge.database import Database
 from vedette.knowledge.incidents import Query, find_incidents, record_events
 from vedette.knowledge.lessons import Lesson, find_lessons, gather_lessons
