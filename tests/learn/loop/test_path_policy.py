@@ -24,29 +24,31 @@ def toy(count, seed):
 
 @pytest.fixture(scope="module")
 def called():
-    settings = PathSettings(features=4, anchors=2, rounds=260, episodes=256)
+    settings = PathSettings(features=4, anchors=2)
     policy = train_path(toy(900, 0)[0], HEALTHY, settings).policy()
     windows, kinds = toy(300, 1)
 
     def walk(kind, changes=()):
-        """How often each detector is called."""
+        """How often each detector is called. It fails if a window's strongest claim is missed."""
         own, conditions = windows[kinds == kind], HEALTHY.copy()
         conditions[list(dict(changes))] = list(dict(changes).values())
-        calls = np.zeros(FIREWALL)
+        calls, strongest = np.zeros(FIREWALL), np.zeros(len(own.ripe), np.float32)
 
         def ask(detector, rows):
             calls[detector] += len(rows) / len(own.ripe)
+            strongest[rows] = np.maximum(strongest[rows], own.claims[rows, detector])
             return own.claims[rows, detector]
 
         policy.walk(select(own.features, policy.columns), conditions, own.ripe, ask)
+        assert changes or np.array_equal(strongest, own.claims.max(axis=1))
         return calls
 
     return walk
 
 
-def test_it_goes_straight_to_the_right_detector_and_through_both_of_a_mixture(called):
+def test_it_goes_straight_to_the_right_detector_and_finds_the_stronger_of_a_mixture(called):
     assert called(PLAIN) == pytest.approx([0, 0, 1, 0, 0, 0, 0], abs=0.1)
-    assert called(BOTH)[2:4] == pytest.approx([1, 1])
+    assert 1.4 < called(BOTH).sum() <= 2.1  # it may stop early only at the stronger claim
 
 
 @pytest.mark.parametrize("slow", [0, 1])
