@@ -19,6 +19,7 @@ from vedette.records.packets import (
     SCTP,
     TCP,
     UDP,
+    WITH_PORTS,
     Row,
 )
 
@@ -180,5 +181,5 @@ def _read_quote(data: Bytes, at: int, end: int, packet: Row) -> None:
         return
     packet.marks |= QUOTES
     packet.ack = protocol
-    if at + 4 <= end and not later and protocol in (TCP, UDP, SCTP):
+    if at + 4 <= end and not later and protocol in WITH_PORTS:
         packet.seq = be32(data, at)

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vedette.features.behaviour import tables as t
-from vedette.features.behaviour.catalogue import FEATURES, Matrix
+from vedette.features.behaviour.catalogue import Matrix, by_name
 from vedette.records.taxonomy import DETECTED_FAMILIES, Family
 
 
 def ripeness(features: Matrix) -> NDArray[np.bool_]:
     """For each window, a column for each of DETECTED_FAMILIES."""
-    f = np.ascontiguousarray(features).view(FEATURES).ravel()
+    f = by_name(features)
     kind, connections, fan, span = f["kind"], f["connections"], f["fan"], f["span"]
     tcp, rate, packet_rate = f["transport"] == 0, f["connection_rate"], f["packet_rate"]
 
@@ -65,7 +65,7 @@ def may_be_strange(features: Matrix) -> NDArray[np.bool_]:
 
     Quiet programs have every sort of odd habit, and any traffic is odd with its replies missing.
     """
-    f = np.ascontiguousarray(features).view(FEATURES).ravel()
+    f = by_name(features)
     # When a flood stops, its connections linger in the sample beside the honest rates.
     pace = f["slow_connection_rate"]
     lively = (pace >= 0.25) & (f["connection_rate"] >= pace / 2)

@@ -37,7 +37,8 @@ def ties_of(sighting: Sighting) -> tuple[list[Tie], list[Tie], list[Hashable]]:
     source, target, protocol, _ = pattern = sighting.pattern
     ends = [end for end in (("from", source), ("to", target)) if end[1]]
     unnamed = [(Family.UNKNOWN, *end) for end in ends]
-    home, bombed = _subnet_of(sighting, "src"), ("bombed", _subnet_of(sighting, "dst"))
+    home, subnet = _subnet_of(sighting, "src"), _subnet_of(sighting, "dst")
+    bombed = ("bombed", subnet)
 
     echoes: list[Tie] = [
         (("to", source), _drew_these_replies),
@@ -46,18 +47,18 @@ def ties_of(sighting: Sighting) -> tuple[list[Tie], list[Tie], list[Hashable]]:
     if _is_errors(sighting):
         echoes.append((("to", target), _drew_these_errors))
     if sighting.family in (Family.SCAN, Family.UNKNOWN):
-        aim = target or ("subnet", _subnet_of(sighting, "dst"))
+        aim = target or ("subnet", subnet)
         echoes.append((("flood", protocol, aim), _includes_these_probes))
     if sighting.family is Family.UNKNOWN:
         # Other sides of an attack that has a name.
         forged = (Family.REFLECTION_DDOS, protocol, home)  # requests in the victims' names
         echoes += [(pattern, _has_a_name), (("from", source), _always), (forged, _is_under_way)]
         echoes += [(("to", target), _is_the_same_traffic), (bombed, _is_the_same_traffic)]
-        alongside = (Family.UNKNOWN, protocol, bombed[1])
+        alongside = (Family.UNKNOWN, protocol, subnet)
         others: list[Tie] = [(key, _always) for key in (pattern, *unnamed)]
         return echoes, [*others, (alongside, _began_with)], [pattern, *unnamed, alongside]
 
-    lasting, early = _anchors(sighting)
+    lasting, early = _anchors(sighting, subnet)
     if sighting.subtype == "port-scan" and pattern.port is not None:
         # The scanner has settled on one port, and its window still remembers the others.
         echoes += [(key, _always) for key in lasting]
@@ -74,12 +75,11 @@ def ties_of(sighting: Sighting) -> tuple[list[Tie], list[Tie], list[Hashable]]:
     return echoes, joins, [pattern, *lasting, *early, *ends, *carpet]
 
 
-def _anchors(sighting: Sighting) -> tuple[list[Hashable], list[Hashable]]:
+def _anchors(sighting: Sighting, subnet: Address) -> tuple[list[Hashable], list[Hashable]]:
     """Keys that lead to the sighting's case for as long as it is open, and only at its start."""
     family = sighting.family
     source, target, protocol, _ = sighting.pattern
     if family in DENIAL:
-        subnet = _subnet_of(sighting, "dst")
         # Fragments and errors make a reflection attack look like a plain flood in places.
         group: str = "flood" if family in (Family.NETWORK_DDOS, Family.REFLECTION_DDOS) else family
         lasting: list[Hashable] = [(group, protocol, target or ("subnet", subnet))]

@@ -4,7 +4,7 @@ None is an address, an absolute time or an absolute TTL. Sizes are payload bytes
 IPv6 agree. Shares are of the sampled connections, and entropies are weighted by their packets.
 """
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -133,3 +133,8 @@ Matrix: TypeAlias = NDArray[np.float32]
 
 def select(features: Matrix, columns: tuple[str, ...]) -> Matrix:
     return features.take([POSITION[name] for name in columns], axis=1)
+
+
+def by_name(features: Matrix) -> NDArray[Any]:
+    """The same rows, with a field for each column."""
+    return np.ascontiguousarray(features).view(FEATURES).ravel()

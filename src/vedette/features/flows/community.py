@@ -11,7 +11,7 @@ import numpy as np
 from vedette.features.flows.names import is_ipv4
 from vedette.features.flows.table import FlowTable, flow_numbered, icmp_partner
 from vedette.kernels import inlined, kernel, step
-from vedette.records.packets import SCTP, TCP, UDP, Row, Table
+from vedette.records.packets import WITH_PORTS, Row, Table
 
 LINE = 31  # "1:", 28 characters of base64 and a newline
 _LANES = 64
@@ -57,7 +57,7 @@ def _write_message(flow: Row, scratch: Table, lane: int) -> None:
         for half in (one[0], one[1], other[0], other[1]):
             at = _append(scratch, lane, at, half, 4)
     at = _append(scratch, lane, at, flow.protocol << 8, 1)
-    if partner != -2 or flow.protocol in (TCP, UDP, SCTP):
+    if partner != -2 or flow.protocol in WITH_PORTS:
         at = _append(scratch, lane, at, ports[0] << 16 | ports[1], 2)
     _append(scratch, lane, at, 0x8000, 1)
     scratch[(_BLOCK_WORDS - 1) * _LANES + lane] = 16 * at

@@ -12,7 +12,7 @@ from vedette.config.flows import FlowSettings
 from vedette.detect.model import GATE, Model, Stage
 from vedette.detect.ripeness import ripeness
 from vedette.features.behaviour import tables as t
-from vedette.features.behaviour.catalogue import COLUMNS, FEATURES, Matrix
+from vedette.features.behaviour.catalogue import COLUMNS, Matrix, by_name
 from vedette.features.flows.columns import MEASURES
 from vedette.features.flows.meter import Meter
 from vedette.learn.captures.corpus import Capture
@@ -55,7 +55,7 @@ _RULES = (
 
 
 def _measured(rule: _Rule, features: Matrix) -> Matrix:
-    rows = np.ascontiguousarray(features).view(FEATURES).ravel()
+    rows = by_name(features)
     ripe = ripeness(features)[:, DETECTED_FAMILIES.index(rule.family)]
     return np.where(ripe & rule.applies(rows), rows[rule.measure], 0)
 
